@@ -1,0 +1,1 @@
+"""Freezing a fitted model into a file for a device."""

@@ -1,0 +1,1 @@
+"""Scoring on a device. Needs numpy and onnxruntime only."""
