@@ -1,0 +1,129 @@
+"""What one cell means, however it is spelt. Training and scoring share these rules."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+DecimalMark = Literal[".", ","]
+
+# "None" is absent on purpose: it is a real answer to "which drug?" or "how much pain?".
+GAPS = frozenset({"", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
+# A dash is a gap among numbers, but a result among categories such as "+" and "-".
+DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
+TRUTH_WORDS = {"false": "0", "no": "0", "true": "1", "yes": "1"}
+_TRUTH_LETTERS = ({"f": "0", "t": "1"}, {"n": "0", "y": "1"})
+
+# Stricter than float(), which also takes "1_000".
+_PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity)")
+_WRITTEN = {
+    mark: re.compile(
+        rf"([+-]?(?:\d*|[1-9]\d{{0,2}}([{grouping} '\u2019])\d{{3}}(?:\2\d{{3}})*))"
+        rf"(?:[{mark}](\d+))?(e[+-]?\d+)?"
+    )
+    for mark, grouping in ((".", ","), (",", "."))
+}
+_LONGEST_NUMBER = 400
+_SEX = re.compile(r"sex|gender|male", re.IGNORECASE)
+
+
+def tidy(value: object) -> str:
+    """The cell as text, without padding, enclosing quotes or differences of Unicode form."""
+    if value is None:
+        return ""
+    if isinstance(value, int) and value.bit_length() > 1024:
+        return "inf"  # str() refuses the longest integers.
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    if not text.isascii():
+        # NFKC would turn 10 with a raised 3 into 103.
+        text = re.sub("[\u00b2\u00b3\u00b9\u2070-\u207b]+", r"^\g<0>", text)
+        text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+        text = text.replace("\N{ZERO WIDTH SPACE}", "").replace("\ufeff", "")
+    text = " ".join(text.replace("\0", " ").split())
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1].strip()
+    return text
+
+
+def fold(value: object) -> str:
+    """The form in which names and values are compared."""
+    return tidy(value).casefold()
+
+
+def parse_number(folded: str, decimal: DecimalMark | None = None) -> float | None:
+    """The number that folded text spells, or None.
+
+    With no decimal mark given, `1.234` has a decimal point and `12,5` a decimal comma, while
+    `1,234` is not read: a wrong guess would be out by a factor of a thousand.
+    """
+    if len(folded) > _LONGEST_NUMBER:
+        return None
+    if decimal != "," and _PLAIN.fullmatch(folded):
+        return float(folded)
+    readings = {}
+    for mark, pattern in _WRITTEN.items():
+        match = pattern.fullmatch(folded)
+        if match and (match[1].strip("+-") or match[3]):
+            whole = match[1].replace(match[2], "") if match[2] else match[1]
+            readings[mark] = float(f"{whole}.{match[3] or 0}{match[4] or ''}")
+    if decimal in readings:
+        return readings[decimal]
+    if len(set(readings.values())) == 1:
+        return readings.popitem()[1]
+    return float(folded) if _PLAIN.fullmatch(folded) else None
+
+
+def read_number(value: object) -> float | None:
+    """A cell of a number column: its value, NaN for a gap, or None when it is unreadable."""
+    folded = fold(value)
+    return math.nan if folded in GAPS or folded in DASHES else parse_number(folded)
+
+
+def number_text(number: float) -> str:
+    """The shortest text for a number, the same for 1 and 1.0."""
+    return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)
+
+
+def category_key(value: object) -> str | None:
+    """One text for all spellings of a category, or None for a gap."""
+    folded = fold(value)
+    if folded in GAPS:
+        return None
+    if folded.isdecimal():
+        return folded.lstrip("0") or "0"  # Long codes have more digits than a float keeps.
+    number = parse_number(folded)
+    return TRUTH_WORDS.get(folded, folded) if number is None else number_text(number)
+
+
+def truth_letters(name: str, keys: Iterable[str]) -> dict[str, str]:
+    """The letters that stand for 0 and 1 in the column that has these category keys.
+
+    A letter alone is no proof: F is also female, and N is also normal.
+    """
+    present = set(keys)
+    letters: dict[str, str] = {}
+    for pair in _TRUTH_LETTERS:
+        if present >= set(pair) or present <= {"0", "1", *pair}:
+            letters |= pair
+    if letters and present <= {"0", "1", *letters}:
+        letters = _TRUTH_LETTERS[0] | _TRUTH_LETTERS[1]
+    if _SEX.search(name) and "t" not in present:
+        letters.pop("f", None)
+    return letters
+
+
+def natural_order(key: str) -> tuple[float, list[tuple[int, str]]]:
+    """Sorts numbers by value and before text, and `stage 2` before `stage 10`."""
+    number = parse_number(key)
+    parts = re.split(r"(\d+)", key)
+    return (
+        math.inf if number is None else number,
+        [(len(part) if part.isdecimal() else 0, part) for part in parts],
+    )
+
+
+def quoted(value: object) -> str:
+    """A user's value as it stands in a one-line message."""
+    text = value if isinstance(value, str) else tidy(value)
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")

@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.schema import MAX_CATEGORIES, Column
+from fewrisk.training.columns import infer_schema
+
+N = 120
+RNG = np.random.default_rng(0)
+DAYS = pd.date_range("2021-03-01", periods=N)
+
+
+def verdict(name, values, declared=False):
+    schema, left_out = infer_schema(pd.DataFrame({name: values}), [name] * declared)
+    return left_out.get(name) or schema.columns[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("x", [np.nan] * N, "empty"),
+        ("x", ["NA", None, "?"], "empty"),
+        ("x", [3, 3, 3], "constant"),
+        ("x", ["yes", "Yes ", "1"], "constant"),
+        ("Unnamed: 0", [4, 9, 11], "row number"),
+        ("x", np.arange(N), "row number"),
+        ("x", RNG.permutation(N)[:90] + 1, "row number"),
+        ("x", np.arange(N) + 5001, "id"),
+        ("PatientID", np.repeat(RNG.integers(0, 9999, 30), 4), "id"),
+        ("x", RNG.integers(10**9, 10**10, N), "id"),
+        ("x", [f"{number:06}" for number in RNG.permutation(5000)[:N]], "id"),
+        ("x", [f"P{number // 4:03}" for number in range(N)], "id"),
+        ("mrn", [*map(str, range(700, 900, 5)), "TEMP-A"], "id"),
+        ("x", DAYS, "date"),
+        ("x", DAYS.tz_localize("UTC"), "date"),
+        ("x", DAYS.date, "date"),
+        ("x", DAYS.strftime("%d.%m.%Y %H:%M"), "date"),
+        ("x", DAYS.strftime("%d %b %Y"), "date"),
+        ("x", DAYS.strftime("%Y%m%d").astype(int), "date"),
+        ("visit date", RNG.integers(44000, 45000, N), "date"),
+        ("x", [f"seen on ward {number} today" for number in range(N)], "free text"),
+    ],
+)
+def test_left_out(name, values, reason):
+    assert verdict(name, values) == reason
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("lactate", np.sort(RNG.lognormal(size=N))),
+        ("platelet number", np.sort(RNG.choice(np.arange(100, 600), N, replace=False))),
+        ("platelets", RNG.integers(150, 450, N) * 10**9),
+        ("age", np.arange(30, 80)),
+        ("x0", np.arange(10)),
+        ("uric acid", RNG.choice(np.arange(150, 600), N, replace=False)),
+        ("cardiac index", RNG.normal(3, 0.5, N)),
+        ("NO", RNG.permutation(300)[:N]),
+        ("visit number", RNG.integers(1, 6, N)),
+        ("admission_type_id", RNG.integers(1, 20, N)),
+        ("dose", [5, None, 5]),
+        ("dose", ["1,5", " 2", "N/A", "-"]),
+        ("duration", pd.array([1, None, 7], dtype="Int64")),
+    ],
+)
+def test_measurements_are_kept(name, values):
+    assert verdict(name, values) == Column(name)
+
+
+@pytest.mark.parametrize(
+    ("values", "categories"),
+    [
+        (["yes", "no", "YES ", "1", "yes"], ("no", "yes")),
+        (["t", "f"], ("f", "t")),
+        ([True, False], ("False", "True")),
+        (["None", ">200", "Norm", ">300"], (">200", ">300", "None", "Norm")),
+        (["x", None], ("x",)),
+        (["stage 10", "stage 2"], ("stage 2", "stage 10")),
+        (pd.Categorical([10, 2, 2], categories=[10, 7, 2]), ("2", "10")),
+        ([["a"], ["b"]], ("['a']", "['b']")),
+    ],
+)
+def test_categories(values, categories):
+    assert verdict("x", values).categories == categories
+
+
+def test_declared_categories_override_every_guess():
+    assert verdict("x", [10.0, 2.0, np.nan], declared=True).categories == ("2", "10")
+    assert verdict("x", ["250.01", "428", "V57"], declared=True).categories[-1] == "V57"
+    assert len(verdict("id", np.arange(N), declared=True).categories) == N
+    with pytest.raises(FewriskError, match="limit is 10,000 categories"):
+        verdict("x", np.arange(MAX_CATEGORIES + 1), declared=True)
+
+
+@pytest.mark.parametrize("cell", ["<0.01", "12 mg", "1,234", "haemolysed", "inf", np.inf, 1e300])
+def test_a_bad_cell_in_a_number_column_is_named(cell):
+    with pytest.raises(FewriskError, match=r"'troponin'.*row 2") as refusal:
+        verdict("troponin", [0.5, 0.25, cell, 2.5])
+    assert str(cell) in str(refusal.value)
+
+
+@pytest.mark.parametrize("values", [["<0.01"] * 9 + ["0.4"], [f"{n} mg" for n in range(N)]])
+def test_mostly_qualified_numbers_are_no_categories(values):
+    with pytest.raises(FewriskError, match="row 0"):
+        verdict("x", values)

@@ -1,0 +1,106 @@
+"""Recognising columns that describe the record and not the patient.
+
+Such a column often leaks the outcome, as when rows are sorted by class. Dropping a measurement is
+as bad, so being sorted or all different is never enough: the name or the pattern must agree.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+_OWNER = (
+    "patient|pat|pt|subject|subj|participant|person|record|recording|encounter|case|study|visit"
+    "|sample|specimen|stay|icustay|admission|hadm|row|serial|accession|chart|episode|nhs"
+)
+_ID_NAME = re.compile(
+    rf"(?:{_OWNER}) ?(?:id|no|nr|nbr|num|number|code|key|name)?"
+    r"|usubjid|[psu]?id|[ug]uid|mrn|ssn|seqn|identifier|(?:first|last|full|sur|file)? ?name"
+)
+_ID_WORD = re.compile(r"(?:^| )(?:id|mrn|identifier)(?: |$)")
+_ROW_NAME = re.compile(r"(?:unnamed|level) \d+|index|idx|row ?(?:names?|no|num|number)?|n[or]?|")
+_DATE_WORD = re.compile(r"(?:^| )(?:(?:birth)?date|datetime|timestamp|dob|datum)(?: |$)")
+_NOTE_WORD = re.compile(r"(?:^| )(?:notes?|comments?|remarks?|free text)$")
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[+-]\d\d:?\d\d))?"
+_DATE = re.compile(
+    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d\d){1,2}|(?:19|20)\d\d-[01]\d"
+    rf"|\d\d?[-. ]*{_MONTH}[-., ]*(?:\d\d){{1,2}}|{_MONTH}\.? (?:\d\d?,? )?\d{{4}})"
+    rf"(?:[t ,:]+{_CLOCK})?|\d\d:[0-5]\d(?::\d\d)?"
+)
+_FILE_NAME = re.compile(r".*\w\.[a-z]{3,4}")
+
+# With fewer different values than this, a pattern can be chance and a name can mean a category.
+_FEW = 10
+_MANY = 20
+
+
+def numeric_bookkeeping(name: str, values: NDArray[np.float64]) -> str | None:
+    """Why a number column, given without its gaps, is no measurement; None if it may be one."""
+    words = _words(name)
+    low, high = values.min(), values.max()
+    if low >= 10_000 and _DATE_WORD.search(words):
+        return "date"  # A spreadsheet's count of days, or a clock's count of seconds.
+    if low < 0 or (values != np.floor(values)).any():
+        return None
+    rows, distinct = len(values), len(np.unique(values))
+    rising = bool((values[1:] > values[:-1]).all())
+    density = rows / (high - low + 1)
+    ordered = rising or words.startswith(("unnamed", "row"))
+    if distinct == rows > 2 and ordered and _ROW_NAME.fullmatch(words):
+        return "row number"
+    if _named_id(words, rows, distinct):
+        return "id"
+    if distinct == rows >= _MANY and rows / (high + 1) >= 0.5:
+        return "row number"  # Also after shuffling, or with some rows taken out.
+    if rising and rows >= _MANY:
+        # A measurement this crowded would have repeated itself about so many times.
+        repeats = rows * density / 2
+        if repeats > 100 or (density > 0.9 and low >= 1000):
+            return "id"
+    if low >= 19000101 and high <= 21001231:
+        months, days = values // 100 % 100, values % 100
+        if ((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all():
+            return "date"
+    same_length = len(f"{low:.0f}") == len(f"{high:.0f}") >= 9
+    if same_length and distinct >= _MANY and (values % 10).any():
+        return "id"  # No instrument gives nine significant digits.
+    return None
+
+
+def text_bookkeeping(name: str, texts: Sequence[str], rows: int) -> str | None:
+    """Why a column with these distinct folded texts in so many filled rows is no category."""
+    words = _words(name)
+    sample = texts[:: max(1, len(texts) // 200)]
+    if sum(bool(_DATE.fullmatch(text)) for text in sample) > len(sample) / 2:
+        return "date"
+    if _named_id(words, rows, len(texts)):
+        return "id"
+    wordy = sum(text.count(" ") >= 2 for text in sample) > len(sample) / 2
+    if _NOTE_WORD.search(words) and (wordy or len(texts) > 2):
+        return "free text"
+    if len(texts) >= _FEW and (len(texts) > 0.9 * rows or len(texts) > max(rows / 2, _MANY)):
+        return "free text" if wordy else "id"
+    if len(texts) > _MANY:
+        # Patients with several rows each: P001, P002 and so on, or the names of their files.
+        stems = {text.rstrip("0123456789") for text in sample}
+        if len(stems) == 1 and len(texts) > rows / 50:
+            return "id"
+        if all(_FILE_NAME.fullmatch(text) for text in sample):
+            return "id"
+    return None
+
+
+def _named_id(words: str, rows: int, distinct: int) -> bool:
+    if _ID_NAME.fullmatch(words):
+        # A visit or admission number with a few values counts this patient's visits.
+        return distinct == rows > 2 or distinct > max(_FEW, min(rows / 50, 100))
+    # admission_type_id and its like are codes, shared by many rows.
+    return bool(_ID_WORD.search(words)) and distinct > max(_FEW, rows / 4)
+
+
+def _words(name: str) -> str:
+    """`PatientID`, `patient_id` and `Patient id.` all as `patient id`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
