@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import find_columns
-from fewrisk.runtime.values import category_key, quoted, read_number, truth_letters
+from fewrisk.runtime.values import DASHES, category_key, quoted, read_number, truth_letters
 
 MAX_COLUMNS = 100_000
 MAX_CATEGORIES = 10_000
@@ -53,6 +53,8 @@ class _Codes(dict[object, float]):
         keys = [category_key(category) or "" for category in known]
         self.letters = truth_letters(column.name, keys) if keys else {}
         self.indices = {self.letters.get(key, key): float(at) for at, key in enumerate(keys)}
+        if all(read_number(key) is not None for key in keys):
+            self.indices = dict.fromkeys(DASHES, math.nan) | self.indices
         self.room = 2 * len(keys) + _SPARE_SPELLINGS
 
     def read(self, cell: object) -> float:

@@ -53,7 +53,7 @@ def numeric_bookkeeping(name: str, values: NDArray[np.float64]) -> str | None:
         return "row number"
     if _named_id(words, rows, distinct):
         return "id"
-    if distinct == rows >= _MANY and rows / (high + 1) >= 0.5:
+    if distinct == rows >= _MANY and rows >= (high + 1) / 2 and low <= rows / 4:
         return "row number"  # Also after shuffling, or with some rows taken out.
     if rising and rows >= _MANY:
         # A measurement this crowded would have repeated itself about so many times.
