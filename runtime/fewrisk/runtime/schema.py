@@ -25,6 +25,7 @@ UNSEEN = -1.0
 UNREADABLE = math.inf
 
 _NUMBER_TYPES = frozenset({float, int, np.float64, np.float32, np.int64})
+_MOST_NOTES = 3
 _SPARE_SPELLINGS = 256
 _LONGEST_REMEMBERED = 100
 
@@ -151,6 +152,23 @@ class Schema:
             codes = array("f", map(_Codes.read, self._codes, cells))
         return np.ndarray((1, len(codes)), np.float32, codes)
 
+    def bad_cells(
+        self, matrix: NDArray[np.float32], cell: Callable[[int, int], object]
+    ) -> dict[int, str]:
+        """For each row of an encoded matrix, its unreadable numbers and unseen categories in words.
+
+        `cell` gives the user's own value at a row and column of the matrix.
+        """
+        bad = np.isinf(matrix) | (matrix == self._unseen)
+        found: dict[int, list[str]] = {}
+        for place in np.flatnonzero(bad).tolist():
+            row, at = divmod(place, len(self.columns))
+            if len(notes := found.setdefault(row, [])) < _MOST_NOTES:
+                column = self.columns[at]
+                kind = "usable number" if column.categories is None else "known category"
+                notes.append(f"{column.name}: {quoted(cell(row, at))} is not a {kind}")
+        return {row: "; ".join(notes) for row, notes in found.items()}
+
     def to_json(self) -> list[dict[str, Any]]:
         return [
             {
@@ -207,6 +225,11 @@ class Schema:
             rows = slice(start, start + step)
             matrix[rows] = np.array([codes[rows] for codes in encoded], np.float32).T
         return matrix
+
+    @cached_property
+    def _unseen(self) -> NDArray[np.float32]:
+        codes = [math.nan if column.categories is None else UNSEEN for column in self.columns]
+        return np.array(codes, np.float32)
 
     @cached_property
     def _codes(self) -> list[_Codes]:

@@ -1,0 +1,94 @@
+"""A run of a file's rows, in the one form that every format is turned into."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.schema import MAX_COLUMNS
+
+CELLS_PER_BLOCK = 500_000
+
+
+@dataclass(frozen=True)
+class Block:
+    """`cells` is text, null where empty; only Parquet also gives columns of numbers.
+
+    `rows` numbers the rows as an editor or a spreadsheet does. `problems` says, by that number,
+    why a row's cells cannot be trusted.
+    """
+
+    cells: pa.Table
+    rows: NDArray[np.int64]
+    problems: Mapping[int, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def slice(self, start: int, stop: int | None = None) -> "Block":
+        return self._part(self.cells[start:stop], self.rows[start:stop])
+
+    def where(self, keep: NDArray[np.bool_]) -> "Block":
+        return self if keep.all() else self._part(self.cells.filter(keep), self.rows[keep])
+
+    def empty_rows(self) -> NDArray[np.bool_]:
+        empty = np.ones(len(self), bool)
+        for column in self.cells.itercolumns():
+            blank = pc.utf8_is_space(column).fill_null(True)
+            empty &= blank.to_numpy(zero_copy_only=False)
+            if not empty.any():
+                break
+        return empty
+
+    def _part(self, cells: pa.Table, rows: NDArray[np.int64]) -> "Block":
+        kept = np.intersect1d(list(self.problems), rows) if self.problems else ()
+        return Block(cells, rows, {int(row): self.problems[row] for row in kept})
+
+
+def block_of_rows(
+    names: Sequence[str],
+    records: Sequence[Sequence[str]],
+    rows: Iterable[int],
+    problems: Mapping[int, str],
+) -> Block:
+    """Records that are too short are padded, and those too long are cut."""
+    columns = islice(zip_longest(names, *records), len(names))
+    arrays = [pa.array([cell or None for cell in column[1:]], pa.string()) for column in columns]
+    return Block(pa.table(arrays, names=list(names)), np.fromiter(rows, np.int64), problems)
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    return Block(
+        pa.concat_tables([block.cells for block in blocks], promote_options="default"),
+        np.concatenate([block.rows for block in blocks]),
+        {row: problem for block in blocks for row, problem in block.problems.items()},
+    )
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise FewriskError(f"the limit is {MAX_COLUMNS:,} columns, but there are {width:,}")
+
+
+def unique_names(header: Sequence[str]) -> list[str]:
+    """Names for empty and repeated headings: those pandas gives, so that its frames match too."""
+    check_width(len(header))
+    wanted = [" ".join(name.split()) or f"Unnamed: {at}" for at, name in enumerate(header)]
+    taken = set(wanted)
+    repeats: Counter[str] = Counter()
+    names = []
+    for name in wanted:
+        unique = name
+        while repeats[name] and unique in taken:
+            unique = f"{name}.{repeats[name]}"
+            repeats[name] += unique in taken
+        repeats[name] += 1
+        taken.add(unique)
+        names.append(unique)
+    return names

@@ -1,0 +1,175 @@
+"""CSV and its kin.
+
+Arrow parses each chunk. A chunk with a blank line, a ragged row or a quoted line break goes through
+the csv module instead, which is slower but keeps each row in its place and knows its number.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from fewrisk.runtime.jsonlines import MAX_LINE_LENGTH
+from fewrisk.tables.block import Block, block_of_rows, check_width
+from fewrisk.tables.header import HEAD_CELLS, HEAD_ROWS, Header, Record, find_header
+from fewrisk.tables.options import ReadOptions
+from fewrisk.tables.text import Lines
+
+# The comma loses a tie, since it may be a decimal mark.
+_SEPARATORS = "\t;|,"
+_MOST_LINES_A_RECORD = 500
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+
+
+class Delimited:
+    def __init__(self, lines: Lines, options: ReadOptions) -> None:
+        self._lines = lines
+        declared = re.fullmatch(r'"?sep=(.)"?\1*\n', lines.peek(0) or "", re.ASCII)
+        lines.skip(max(bool(declared), (options.header_row or 1) - 1))
+        self.separator = options.separator or (
+            declared[1] if declared else self._likely_separator()
+        )
+        head = self._head(self.separator)
+        self.header: Header = find_header(head, options)
+        below = [(row, cells) for row, cells in head if row > self.header.last_row]
+        if below:
+            lines.skip(below[0][0] - 1 - lines.taken)
+        else:
+            lines.skip(self.header.last_row - 1 - lines.taken)
+            lines.skip(self._record(0, self.separator)[1])
+        # Some programs end each line with a separator, in the header only or everywhere but there.
+        usual = Counter(len(cells) for _, cells in below if len(cells) >= self.header.width)
+        self._width = max(usual, key=usual.__getitem__, default=len(self.header.names))
+        self._widths = {self.header.width, len(self.header.names)}
+        if usual[self._width] > len(below) / 2:
+            self._widths.add(self._width)
+        else:
+            self._width = len(self.header.names)
+
+    def __iter__(self) -> Iterator[Block]:
+        lines = self._lines
+        while chunk := lines.chunk():
+            data = chunk.encode(errors="replace")
+            count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            cells = self._parse_regular(data, count)
+            if cells is None:
+                lines.put_back(chunk)
+                yield self._parse_carefully(lines.taken + count)
+            else:
+                yield Block(cells, np.arange(count) + lines.taken + 1)
+                lines.taken += count
+
+    def _parse_regular(self, data: bytes, count: int) -> pa.Table | None:
+        """The chunk's cells, if each of its lines is one whole row."""
+        if data.count(b'"', data.rfind(b"\n", 0, -1) + 1) % 2 or self.separator == " ":
+            return None
+        labels = [str(at) for at in range(self._width)]
+        try:
+            cells = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=labels, use_threads=False, block_size=len(data) + 1
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(labels, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        names, columns = self.header.names, cells.columns
+        if len(cells) != count or any(extra.null_count < count for extra in columns[len(names) :]):
+            return None
+        columns += [pa.nulls(count, pa.string())] * (len(names) - len(columns))
+        return pa.table(columns[: len(names)], names=names)
+
+    def _parse_carefully(self, last_line: int) -> Block:
+        lines, names = self._lines, self.header.names
+        records, rows, problems = [], [], {}
+        while lines.taken < last_line:
+            row = lines.taken + 1
+            cells, length, closed = self._record(0, self.separator, self._widths)
+            lines.skip(length)
+            is_empty = not any(map(str.strip, cells))
+            if is_empty and len(cells) <= 1 < len(names):
+                continue
+            if not closed:
+                problems[row] = "opens a quote that is never closed; close or remove it"
+            elif not is_empty and (
+                len(cells) not in self._widths or any(map(str.strip, cells[len(names) :]))
+            ):
+                problems[row] = (
+                    f"has {len(cells)} cells where the header has {len(names)}; "
+                    "correct it, or check --separator and --header-row"
+                )
+            records.append(cells[: len(names)])
+            rows.append(row)
+        return block_of_rows(names, records, rows, problems)
+
+    def _record(
+        self, offset: int, separator: str, widths: Collection[int] | None = None
+    ) -> tuple[list[str], int, bool]:
+        """The record at this line: its cells, its length in lines, and whether its quotes close."""
+        line = self._lines.peek(offset) or "\n"
+        if separator == " ":
+            line = line.strip() + "\n"
+        elif '"' not in line:
+            return line[:-1].split(separator), 1, True
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        if not cells or not cells[-1].endswith("\n"):
+            return cells, 1, True
+        # A stray quote must cost one row, and not swallow the patients below it.
+        reader = csv.reader(
+            self._following(offset), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        try:
+            whole = next(reader)
+        except csv.Error:
+            return cells, 1, False
+        if widths is None or len(whole) in widths:
+            return whole, reader.line_num, True
+        return cells, 1, False
+
+    def _following(self, offset: int) -> Iterator[str]:
+        size = 0
+        for at in range(offset, offset + _MOST_LINES_A_RECORD):
+            if size > MAX_LINE_LENGTH or (line := self._lines.peek(at)) is None:
+                return
+            size += len(line)
+            yield line
+
+    def _head(self, separator: str) -> list[Record]:
+        head: list[Record] = []
+        offset = size = length = 0
+        while (line := self._lines.peek(offset)) is not None and len(head) < HEAD_ROWS:
+            if length > 2 * MAX_LINE_LENGTH or (size > HEAD_CELLS and len(head) >= 8):
+                break
+            cells, count, _ = self._record(offset, separator)
+            check_width(len(cells))
+            head.append((self._lines.taken + offset + 1, cells))
+            offset, size, length = offset + count, size + len(cells), length + len(line)
+        return head
+
+    def _likely_separator(self) -> str:
+        """The one that splits the most rows into equally many cells."""
+
+        def agreement(separator: str) -> tuple[int, bool]:
+            widths = Counter(len(cells) for _, cells in self._head(separator) if len(cells) > 1)
+            width, rows = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+            return rows, width > 2
+
+        best = max(_SEPARATORS, key=agreement)
+        if agreement(best)[0] > 1:
+            return best
+        rows, several = agreement(" ")
+        if several and rows > max(1, 0.9 * len(self._head(" "))):
+            return " "
+        return best if agreement(best)[0] else ","

@@ -1,0 +1,108 @@
+"""A whole table as a DataFrame."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.files import StrPath
+from fewrisk.runtime.values import GAPS, fold, quoted, read_number
+from fewrisk.tables.block import Block, joined
+from fewrisk.tables.numbers import Marks, distinct_texts, plain_numbers, settle, unclear_mark
+from fewrisk.tables.options import AUTOMATIC, MAX_BYTES, MAX_CELLS, MAX_ROWS, ReadOptions
+from fewrisk.tables.source import Source, open_source
+
+_EXACT_INTEGERS = 2.0**53
+
+
+def read_table(path: StrPath, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
+    """The table in a file, indexed by the row numbers that an editor or spreadsheet shows.
+
+    A column is numeric when every cell is a number or a gap. Any other stays text, and so do codes
+    that a number would spoil, such as `007`.
+    """
+    with open_source(path, options) as source:
+        table = whole_table(source)
+        return to_frame(table, Marks.of(table.cells, source.separator, options.decimal), source)
+
+
+def whole_table(source: Source) -> Block:
+    blocks, rows, size = [], 0, 0
+    for block in source.blocks():
+        for row, problem in block.problems.items():
+            raise FewriskError(f"row {row} {problem}")
+        blocks.append(block)
+        rows, size = rows + len(block), size + block.cells.nbytes
+        if rows > MAX_ROWS or rows * block.cells.num_columns > MAX_CELLS or size > MAX_BYTES:
+            raise FewriskError(
+                f"the limits are {MAX_ROWS:,} rows, {MAX_CELLS:,} cells and {MAX_BYTES >> 30} GB, "
+                "and this table is larger; use a sample of it"
+            )
+    if not blocks or not blocks[-1].cells.num_columns:
+        raise FewriskError("the table has no rows of data")
+    table = joined(blocks)
+    strays = [name for name in table.cells.column_names if _is_stray(name, table.cells)]
+    return Block(table.cells.drop_columns(strays), table.rows)
+
+
+def _is_stray(name: str, cells: pa.Table) -> bool:
+    """Whether this is a spacer, or a margin with a few marks in it."""
+    if not re.fullmatch(r"Unnamed: \d+", name):
+        return False
+    blank = pc.utf8_is_space(cells[name].cast(pa.string())).fill_null(True)
+    return bool(pc.sum(blank).as_py() >= 0.9 * len(cells))
+
+
+def to_frame(
+    table: Block, marks: Marks, source: Source, categorical: Collection[str] = ()
+) -> pd.DataFrame:
+    columns: dict[str, Any] = {}
+    padded = _padded_columns(table.cells)
+    for name, column in zip(table.cells.column_names, table.cells.columns, strict=True):
+        is_code = name in padded or name in categorical
+        values = None if is_code else plain_numbers(column, marks)
+        if values is None or not _is_exact(values):
+            values = _read_closely(name, column, table.rows, marks, is_code=is_code)
+        if values.dtype == np.float64 and _is_exact(values) and (values % 1 == 0).all():
+            values = values.astype(np.int64)
+        # Numbered categories would otherwise pass for measurements.
+        is_numbered = name in source.nominal and values.dtype != object
+        columns[name] = pd.Categorical(values) if is_numbered else values
+    return pd.DataFrame(columns, index=pd.Index(table.rows, name="row"))
+
+
+def _padded_columns(cells: pa.Table) -> set[str]:
+    """The columns that have a number with a leading zero."""
+    # One call for all columns, because each call compiles the pattern anew.
+    names = [field.name for field in cells.schema if field.type == pa.string()]
+    texts = pa.chunked_array([part for name in names for part in cells[name].chunks], pa.string())
+    found = pc.match_substring_regex(texts, r"^\s*0\d+\s*$").fill_null(False).to_numpy()
+    padded = found.reshape(len(names), len(cells)).any(axis=1)
+    return {name for name, is_padded in zip(names, padded, strict=True) if is_padded}
+
+
+def _is_exact(values: NDArray[np.float64]) -> bool:
+    return not (np.abs(values) >= _EXACT_INTEGERS).any()
+
+
+def _read_closely(
+    name: str, column: pa.ChunkedArray, rows: NDArray[np.int64], marks: Marks, *, is_code: bool
+) -> NDArray[Any]:
+    positions, texts = distinct_texts(column)
+    texts, unclear = settle(texts, marks)
+    numbers = [read_number(text) for text in texts]
+    readable = sum(number is not None for number in numbers)
+    if unclear and not is_code and readable + len(unclear) > len(texts) / 2:
+        row = rows[np.argmax(positions == unclear[0])]
+        raise FewriskError(f"column {quoted(name)}, row {row}: {unclear_mark(texts[unclear[0]])}")
+    too_long = any(len(text) > 15 and text.strip().isdecimal() for text in texts)
+    if readable == len(texts) and not is_code and not too_long:
+        return np.array(numbers, np.float64).take(positions)
+    kept = [None if fold(text) in GAPS else text.strip() for text in texts]
+    return np.array(kept, object).take(positions)

@@ -1,0 +1,112 @@
+"""Reading columns of numbers, where `1,234` and `1.234` depend on the rest of the file."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fewrisk.runtime.values import DecimalMark, fold, number_text, parse_number, read_number
+
+_EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_AMBIGUOUS = re.compile(_EITHER)
+_EVIDENCE = {
+    mark: rf"^\s*[+-]?(?:(?:\d{{1,3}}[{other} \x{{a0}}\x{{202f}}](?:\d{{3}}.)*)?\d*[{mark}]\d+"
+    rf"(?:[eE][+-]?\d+)?|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}})\s*$"
+    for mark, other in ((".", ","), (",", "."))
+}
+_EVIDENCE_CELLS = 200_000
+_COMMON_GAPS = ["", "?", "NA", "N/A", "n/a", "NULL", "null", "."]
+
+
+def typed_text(value: object) -> str:
+    """A value from a format that has types, as text that reads back as the same value."""
+    if isinstance(value, float):
+        text = number_text(value)
+        return text + "0" if _AMBIGUOUS.fullmatch(text) else text
+    text = "" if value is None else str(value)
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The decimal mark by which to read `1.234` (`point`) and `1,234` (`comma`), if it is clear."""
+
+    point: DecimalMark | None
+    comma: DecimalMark | None
+    stated: bool = False
+
+    @classmethod
+    def of(cls, cells: pa.Table, separator: str | None, stated: DecimalMark | None) -> "Marks":
+        """Go by the numbers that can be read in only one way."""
+        if stated:
+            return cls(stated, stated, stated=True)
+        head = cells.slice(0, max(100, _EVIDENCE_CELLS // max(1, cells.num_columns)))
+        chunks = [part for text in head.columns if text.type == pa.string() for part in text.chunks]
+        texts = pa.chunked_array(chunks, pa.string()).unique()
+        texts = texts.filter(pc.invert(pc.match_substring_regex(texts, rf"^\s*{_EITHER}\s*$")))
+        points, commas = (
+            pc.match_substring_regex(texts, pattern).true_count for pattern in _EVIDENCE.values()
+        )
+        if commas and not points:
+            return cls("," if commas > 1 and separator != "," else None, ",")
+        if points and not commas:
+            return cls(".", ".")
+        return cls("." if points > commas or not (commas or separator == ";") else None, None)
+
+
+def plain_numbers(column: pa.ChunkedArray, marks: Marks) -> NDArray[np.float64] | None:
+    """The column's values, if Arrow can read them all; otherwise each text needs a closer look."""
+    if column.type != pa.string():
+        return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
+    if marks.point == "." and (values := _cast(column)) is not None:
+        return values
+    column = pc.ascii_trim_whitespace(column)
+    column = pc.if_else(pc.is_in(column, pa.array(_COMMON_GAPS)), None, column)
+    if marks.point != "." and pc.any(pc.match_substring(column, ".")).as_py():
+        return None
+    return _cast(pc.replace_substring(column, ",", ".") if marks.comma == "," else column)
+
+
+def _cast(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
+    try:
+        column.slice(0, 100).cast(pa.float64())  # Arrow is slow to fail on a long column of words.
+        return np.asarray(column.cast(pa.float64()).to_numpy())
+    except pa.ArrowInvalid:
+        return None
+
+
+def distinct_texts(column: pa.ChunkedArray) -> tuple[NDArray[np.integer], list[str]]:
+    """The different texts of a column, and for each cell the position of its own."""
+    coded = column.cast(pa.string()).combine_chunks().dictionary_encode(null_encoding="encode")
+    return coded.indices.to_numpy(), [text or "" for text in coded.dictionary.to_pylist()]
+
+
+def settle(texts: list[str], marks: Marks) -> tuple[list[str], list[int]]:
+    """One column's texts with `1,234` and its like rewritten, and where that cannot be done."""
+    folded = {at: fold(text) for at, text in enumerate(texts) if len(text) >= 5}
+    ambiguous = {at: text for at, text in folded.items() if _AMBIGUOUS.fullmatch(text)}
+    if not ambiguous:
+        return texts, []
+    others = (read_number(text) for at, text in enumerate(texts) if at not in ambiguous)
+    sizes = [abs(number) for number in others if number and number == number]
+    # Among 0.9 and 1.4, a lone 1,234 is likelier a slip of the hand than a thousand.
+    thousands_fit = marks.stated or max(sizes, default=100) >= 100
+    settled, unclear = list(texts), []
+    for at, text in ambiguous.items():
+        mark = marks.comma if "," in text else marks.point
+        if mark is None or (mark not in text and not thousands_fit):
+            unclear.append(at)
+        else:
+            settled[at] = typed_text(parse_number(text, mark))
+    return settled, unclear
+
+
+def unclear_mark(text: str) -> str:
+    whole = re.sub(r"[.,]", "", text.strip())
+    return (
+        f"{text.strip()!r} could be {whole} or {text.strip().replace(',', '.')}; "
+        "name the decimal mark with --decimal"
+    )

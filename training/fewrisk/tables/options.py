@@ -1,0 +1,49 @@
+"""What a user can tell the reader, and the reader's limits."""
+
+import codecs
+from dataclasses import dataclass
+
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.values import DecimalMark, quoted
+
+# For a table held whole, as in training. Scoring reads any number of rows.
+MAX_ROWS = 5_000_000
+MAX_CELLS = 100_000_000
+MAX_BYTES = 2 << 30
+# A workbook cannot be read piecemeal.
+MAX_SHEET_CELLS = 20_000_000
+MAX_WORKBOOK_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each option settles something that the reader otherwise works out from the file."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: DecimalMark | None = None
+    header_row: int | None = None
+    no_header: bool = False
+
+    def __post_init__(self) -> None:
+        if self.separator is not None and (
+            len(self.separator) != 1 or not self.separator.isascii() or self.separator in '"\r\n\0'
+        ):
+            raise FewriskError(
+                f"--separator takes one ASCII character or 'tab', not {quoted(self.separator)}"
+            )
+        if self.decimal not in (None, ".", ","):
+            raise FewriskError(f"--decimal takes '.' or ',', not {quoted(self.decimal)}")
+        if self.header_row is not None and (self.no_header or self.header_row < 1):
+            raise FewriskError("--header-row counts from 1, and cannot go with --no-header")
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except (LookupError, ValueError):
+                raise FewriskError(
+                    f"no encoding is named {quoted(self.encoding)}; try one such as cp1251"
+                ) from None
+
+
+AUTOMATIC = ReadOptions()

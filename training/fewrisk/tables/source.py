@@ -1,0 +1,112 @@
+"""Opening a table file of any format, which is told from its content and not from its name."""
+
+import gzip
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+from python_calamine import CalamineError
+
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.files import StrPath
+from fewrisk.tables.block import Block
+from fewrisk.tables.delimited import Delimited
+from fewrisk.tables.footer import without_footer
+from fewrisk.tables.options import ReadOptions
+from fewrisk.tables.records import arff_blocks, json_blocks, parquet_blocks
+from fewrisk.tables.text import Lines, open_bytes, open_text
+from fewrisk.tables.workbook import workbook_blocks
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_DAMAGE = (
+    CalamineError,
+    EOFError,
+    gzip.BadGzipFile,
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+_FORMATS = "CSV, TSV, gzip, xlsx, xls, Parquet, ARFF or JSON lines"
+
+
+@dataclass
+class Source:
+    """An open table. `typed_by_hand` marks a grid, which may have empty rows and a footer."""
+
+    names: Sequence[str]
+    raw_blocks: Iterable[Block]
+    typed_by_hand: bool = False
+    separator: str | None = None
+    nominal: Sequence[str] = ()
+    remarks: list[str] = field(default_factory=list)
+
+    def blocks(self, *, keep_empty: bool = False) -> Iterator[Block]:
+        blocks = self.raw_blocks
+        if self.typed_by_hand:
+            blocks = without_footer(blocks, keep_empty=keep_empty, remark=self.remarks.append)
+        return filter(len, blocks)
+
+
+@contextmanager
+def open_source(
+    path: StrPath, options: ReadOptions, required: Sequence[str] = ()
+) -> Iterator[Source]:
+    """Any refusal raised while the table is open gets the file's name in front."""
+    file = Path(path)
+    try:
+        if not file.is_file():
+            raise FewriskError("not a regular file" if file.exists() else "no such file")
+        with open_bytes(file) as stream:
+            yield _source(stream, options, required)
+    except FewriskError as error:
+        raise FewriskError(f"{file}: {error}") from None
+    except UnicodeError as error:
+        raise FewriskError(
+            f"{file}: not {options.encoding or 'UTF-8, UTF-16 or Windows-1252'} text; "
+            f"name its encoding with --encoding, or save it as {_FORMATS}"
+        ) from error
+    except MemoryError:
+        raise  # Arrow's is also an ArrowException.
+    except _DAMAGE as error:
+        cause = " ".join(str(error).split())[:100]
+        raise FewriskError(f"{file}: damaged, or not {_FORMATS} ({cause})") from error
+
+
+def _source(stream: IO[bytes], options: ReadOptions, required: Sequence[str]) -> Source:
+    start = stream.read(5)
+    stream.seek(0)
+    if start.startswith(_WORKBOOKS):
+        return Source(*workbook_blocks(stream, options), typed_by_hand=True)
+    if options.sheet is not None:
+        raise FewriskError("only a workbook has sheets; leave out --sheet")
+    if start.startswith(b"PAR1") and not start[4:].isalnum() and start[4:] not in b",;\t| ":
+        return Source(*parquet_blocks(stream))
+    lines = Lines(open_text(stream, options.encoding))
+    first = _first_statement(lines)
+    if "\0" in first.strip("\0\n") or re.match(r"%PDF|<\?xml|<!doctype|<html", first, re.I):
+        raise FewriskError(f"not {_FORMATS}; for UTF-16 with no byte-order mark, pass --encoding")
+    if re.match(r'\{\s*["}]|\[\s*(\{|$)|\{$', first):
+        return Source(required, json_blocks(lines, required))
+    if first.lower().startswith("@relation"):
+        names, nominal, blocks = arff_blocks(lines)
+        return Source(names, blocks, nominal=nominal)
+    table = Delimited(lines, options)
+    return Source(table.header.names, table, typed_by_hand=True, separator=table.separator)
+
+
+def _first_statement(lines: Lines) -> str:
+    """The first line that is neither blank nor an ARFF comment."""
+    size = 0
+    for offset in range(5000):
+        if (line := lines.peek(offset)) is None or size > 1 << 20:
+            break
+        size += len(line)
+        if line.strip() and (not line.lstrip().startswith("%") or line.startswith("%PDF")):
+            return line.strip()
+    return ""

@@ -1,0 +1,99 @@
+"""Excel workbooks, old and new."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO
+
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
+
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.names import listing
+from fewrisk.runtime.values import fold, quoted
+from fewrisk.tables.block import CELLS_PER_BLOCK, Block, block_of_rows
+from fewrisk.tables.header import HEAD_ROWS, Record, find_header, is_number
+from fewrisk.tables.numbers import typed_text
+from fewrisk.tables.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, ReadOptions
+
+
+def workbook_blocks(stream: IO[bytes], options: ReadOptions) -> tuple[list[str], Iterator[Block]]:
+    if zipfile.is_zipfile(stream):
+        _check_size(zipfile.ZipFile(stream))
+    stream.seek(0)
+    sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), options.sheet)
+    above = (options.header_row or 1) - 1
+    header = find_header(list(islice(_records(sheet, above), HEAD_ROWS)), options)
+
+    def blocks() -> Iterator[Block]:
+        records = _records(sheet, header.last_row)
+        while part := list(islice(records, CELLS_PER_BLOCK // len(header.names))):
+            rows, cells = zip(*part, strict=True)
+            yield block_of_rows(header.names, cells, rows, {})
+
+    return header.names, blocks()
+
+
+def _records(sheet: CalamineSheet, after_row: int = 0) -> Iterator[Record]:
+    if sheet.start is not None:
+        for row, cells in islice(enumerate(sheet.iter_rows(), 1), after_row, None):
+            yield row, [typed_text(cell) for cell in cells]
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+    names = [
+        sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    if wanted is not None:
+        fitting = [wanted] if wanted in names else [n for n in names if fold(n) == fold(wanted)]
+        if not fitting:
+            raise FewriskError(f"no sheet is named {quoted(wanted)}; there are {listing(names)}")
+    elif len(names) > 1:
+        ranks = {name: _likeness(workbook.get_sheet_by_name(name)) for name in names}
+        fitting = [name for name in names if ranks[name] == max(ranks.values())]
+    else:
+        fitting = names
+    if len(fitting) != 1:
+        raise FewriskError(f"the sheets are {listing(names)}; name the table's with --sheet")
+    return workbook.get_sheet_by_name(fitting[0])
+
+
+def _likeness(sheet: CalamineSheet) -> int:
+    """0 for an empty sheet, 1 for notes, 2 for a table of words, 3 for a table with numbers."""
+    rows = [[fold(cell) for cell in row if cell] for _, row in islice(_records(sheet), HEAD_ROWS)]
+    wide = [row for row in rows if len(row) > 1]
+    if len(wide) < 2:
+        return int(any(rows))
+    return 2 + (sum(any(map(is_number, row)) for row in wide) >= len(wide) / 2)
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """The library lays a sheet out whole, so one stray cell far away can exhaust the memory."""
+    if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+        raise FewriskError(
+            f"the limit is {MAX_WORKBOOK_BYTES >> 20:,} MB for an unpacked workbook; "
+            "save the table as CSV"
+        )
+    for name in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+            with archive.open(name) as part:
+                rows, columns = _extent(part)
+            if rows * columns > MAX_SHEET_CELLS:
+                raise FewriskError(
+                    f"the limit is {MAX_SHEET_CELLS:,} cells a sheet, but one spans {rows:,} rows "
+                    f"and {columns:,} columns; clear stray cells, or save the table as CSV"
+                )
+
+
+def _extent(part: IO[bytes]) -> tuple[int, int]:
+    """The last row and column with a value. A sheet's stated size also counts mere formatting."""
+    rows = columns = 0
+    rest = b""
+    while chunk := part.read(1 << 22):
+        cells = re.findall(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]{0,99}>', rest + chunk)
+        rest = chunk[-128:]
+        for letters in {letters for letters, _ in cells}:
+            number = sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1]))
+            columns = max(columns, number)
+        rows = max([rows, *(int(row) for _, row in cells[-1:])])
+    return rows, columns
