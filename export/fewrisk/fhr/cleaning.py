@@ -1,0 +1,72 @@
+"""Artefacts and gaps: from 4 Hz samples to short means that can be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewrisk.export.builder import GraphBuilder
+from fewrisk.fhr.definition import BEAT_SAMPLES, EPOCH_SAMPLES, Definition, epochs
+from fewrisk.fhr.series import Series, ratio
+
+BEATS_AN_EPOCH = EPOCH_SAMPLES // BEAT_SAMPLES
+HIGHEST_TOCO = 1000.0
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The cleaned heart rate in bpm. Each rate is 0 where its 0/1 mask is."""
+
+    beats: Series  # Every 1.25 s.
+    beats_valid: Series
+    measured: Series  # Every epoch.
+    valid: Series
+    bridged: Series  # Every epoch, with short gaps filled.
+    covered: Series
+    change: Series  # The size of the step from the epoch before, where both are covered.
+    change_known: Series
+
+
+def clean_heart_rate(graph: GraphBuilder, window: str, definition: Definition) -> Trace:
+    raw = Series(graph, graph.op("Slice", window, [0], [1], [1]), definition.samples)
+    # NaN fails both comparisons, so it leaves here, before any operator that backends differ on.
+    plausible = (raw > definition.lowest_bpm - 0.1) & (raw < definition.highest_bpm + 0.1)
+    samples = plausible.choose(raw, 0.0)
+    sums, highest = samples.block_mean(BEAT_SAMPLES), samples.block_max(BEAT_SAMPLES)
+    share = plausible.ones().block_mean(BEAT_SAMPLES)
+    beats = ratio(sums, share)
+
+    steady = ((share > 0.5) & (highest - beats < definition.jump_bpm)).ones()
+    ten_seconds_each_way = np.ones(17)
+    surroundings = _masked_filter(beats * steady, steady, ten_seconds_each_way)
+    beats_valid = (abs(beats - surroundings) < definition.spike_bpm).choose(steady, 0.0)
+    beats = beats * beats_valid
+
+    beats_share = beats_valid.block_mean(BEATS_AN_EPOCH)
+    measured = ratio(beats.block_mean(BEATS_AN_EPOCH), beats_share)
+    has_signal = beats_share > 0.0
+    valid = has_signal.ones()
+
+    reach = epochs(definition.bridged_seconds / 2)
+    # Closing the mask fills only gaps with signal on both sides; the window's ends are not signal.
+    flat = np.ones(2 * reach + 1)
+    interior = (valid.filtered(flat) > 0.5).ones().filtered(flat) > flat.size - 0.5
+    covered = (has_signal | interior).ones()
+    distance = np.abs(np.arange(-2 * reach, 2 * reach + 1)).clip(min=1)
+    nearby = _masked_filter(measured, valid, 1 / distance**2)
+    bridged = has_signal.choose(measured, nearby * covered)
+    paired = covered * covered.previous()
+    change = abs(bridged.steps()) * paired
+    return Trace(beats, beats_valid, measured, valid, bridged, covered, change, paired)
+
+
+def clean_toco(graph: GraphBuilder, window: str, definition: Definition) -> Series:
+    """The contraction channel, every epoch. It is slow, so one sample in five is enough."""
+    every_fifth = graph.op(
+        "Slice", window, [1, BEAT_SAMPLES // 2], [2, definition.samples], [1, 2], [1, BEAT_SAMPLES]
+    )
+    raw = Series(graph, every_fifth, definition.samples // BEAT_SAMPLES)
+    return ((raw > 0.0) & (raw < HIGHEST_TOCO)).choose(raw, 0.0).block_mean(BEATS_AN_EPOCH)
+
+
+def _masked_filter(masked: Series, mask: Series, taps: np.ndarray) -> Series:
+    return ratio(masked.filtered(taps), mask.filtered(taps))

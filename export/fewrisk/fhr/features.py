@@ -1,0 +1,140 @@
+"""The feature graph: the one definition that tables, the runtime and the C target all run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewrisk.export.builder import GraphBuilder
+from fewrisk.fhr.baseline import find_baseline
+from fewrisk.fhr.cleaning import Trace, clean_heart_rate, clean_toco
+from fewrisk.fhr.definition import EPOCHS_A_MINUTE, Definition, epochs
+from fewrisk.fhr.events import Events, find_contractions, find_excursions, find_late_starts
+from fewrisk.fhr.series import TIME, Series, ratio
+
+FIGO_BPM = 15.0
+LEAST_TOCO_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What the graph knows of a window. Features have length 1, and NaN where unknown."""
+
+    features: dict[str, Series]
+    trace: Trace
+    baseline: Series
+    accelerations: Events
+    decelerations: Events
+    contractions: Events
+    toco_alive: Series
+
+
+def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysis:
+    """Append the analysis of `window`, [N, 2, samples], to the graph."""
+    trace = clean_heart_rate(graph, window, definition)
+    prsa = _prsa(trace)
+    baseline = find_baseline(trace, definition)
+    accelerations, decelerations = find_excursions(trace, baseline, definition)
+    contractions, alive = find_contractions(clean_toco(graph, window, definition), definition)
+
+    # Totals are scaled to the time with signal, or a lost signal would read as a quiet trace.
+    # With no signal at all this is NaN, and it makes every heart-rate feature NaN.
+    covered = trace.covered.total()
+    per_epoch = (covered > 0.5).choose(covered, np.nan).op("Reciprocal")
+    per_window, unknown = per_epoch * baseline.length, per_epoch * 0.0
+    has_signal = trace.covered > 0.5
+    prolonged = (decelerations.seconds > definition.prolonged_seconds).ones()
+    highest = has_signal.choose(baseline, 0.0).highest()
+
+    def mean_over_time(values: Series) -> Series:
+        return (values * trace.covered).total() * per_epoch
+
+    plain = {
+        "baseline_lowest": has_signal.choose(baseline, definition.highest_bpm).lowest(),
+        "baseline_highest": highest,
+        **_variability(trace, decelerations),
+        **prsa,
+        "deceleration_depth": decelerations.size.highest(),
+        "deceleration_longest": decelerations.seconds.highest(),
+    }
+    features = {
+        "baseline": mean_over_time(baseline),
+        **{name: value + unknown for name, value in plain.items()},
+        "deceleration_count": decelerations.starts.total() * per_window,
+        "deceleration_time": decelerations.inside.total() * per_epoch,
+        "deceleration_area": decelerations.size.total() * per_epoch,
+        "deceleration_prolonged_time": prolonged.total() * per_epoch,
+        # When decelerations merge, or the signal is in shreds, these see what the events miss.
+        "distance_from_baseline": mean_over_time(abs(trace.bridged - baseline)),
+        "deficit_area": mean_over_time((highest - trace.bridged - FIGO_BPM).at_least(0.0)),
+        "bradycardia_area": mean_over_time(
+            (-trace.bridged + definition.bradycardia_bpm).at_least(0.0)
+        ),
+        "acceleration_count": accelerations.starts.total() * per_window,
+        "acceleration_area": accelerations.size.total() * per_epoch,
+        **_contraction_features(contractions, alive, decelerations, trace, definition),
+    }
+    return Analysis(features, trace, baseline, accelerations, decelerations, contractions, alive)
+
+
+def stack(graph: GraphBuilder, values: list[Series]) -> str:
+    """Join values of length 1 into a matrix [N, len(values)]."""
+    joined = graph.op("Concat", *(value.name for value in values), axis=TIME)
+    return graph.op("Flatten", joined, axis=1)
+
+
+def _variability(trace: Trace, decelerations: Events) -> dict[str, Series]:
+    """Dawes and Redman's short-term variation in ms, and the mean range of a minute in bpm."""
+    usable = (trace.valid.block_mean(EPOCHS_A_MINUTE) > 0.49) & (
+        decelerations.inside.block_max(EPOCHS_A_MINUTE) < 0.5
+    )
+    paired = trace.valid * trace.valid.previous()
+    pairs = paired.block_mean(EPOCHS_A_MINUTE)
+    # When every minute is left out, all count: a gap here would tell a model about signal loss.
+    weight = usable.choose(1.0, 1e-4) * pairs
+    interval_ms = trace.measured.at_least(1.0).op("Reciprocal") * 60_000.0
+    change = (abs(interval_ms.steps()) * paired).block_mean(EPOCHS_A_MINUTE)
+    negated = (trace.valid > 0.5).choose(-trace.measured, -1000.0)
+    spread = trace.measured.block_max(EPOCHS_A_MINUTE) + negated.block_max(EPOCHS_A_MINUTE)
+    return {
+        "short_term_variation": ratio((ratio(change, pairs) * weight).total(), weight.total()),
+        "long_term_variation": ratio((spread * weight).total(), weight.total()),
+    }
+
+
+def _prsa(trace: Trace) -> dict[str, Series]:
+    """The mean step in bpm across falling and across rising anchors, with T = 5 samples.
+
+    The step across the middle of the averaged windows is the average of the steps across the
+    anchors, so the windows themselves are never formed.
+    """
+    step = trace.beats.steps() * (trace.beats_valid * trace.beats_valid.previous())
+
+    def capacity(anchors: Series) -> Series:
+        return abs(ratio(anchors.choose(step, 0.0).total(), anchors.ones().total()))
+
+    # Monitors report quarter bpm, so real steps are at least 0.01 and rounding noise is not.
+    return {
+        "decelerative_capacity": capacity(step < -0.005),
+        "accelerative_capacity": capacity(step > 0.005),
+    }
+
+
+def _contraction_features(
+    contractions: Events, alive: Series, decelerations: Events, trace: Trace, definition: Definition
+) -> dict[str, Series]:
+    share = alive.total() / alive.length
+    share = (share > LEAST_TOCO_SHARE).choose(share, np.nan)
+    unknown = share * 0.0
+    # A contraction's answer can be judged only if the heart rate was there to see.
+    reach = epochs(90)
+    judged = contractions.starts * (trace.covered.moving_max(0, reach))
+    count = judged.total()
+    answered = judged * decelerations.starts.moving_max(epochs(15), reach)
+    late = find_late_starts(decelerations, contractions, definition)
+    return {
+        "contraction_count": contractions.starts.total() / share,
+        "contractions_with_deceleration": ratio(answered.total(), count) + unknown,
+        "contractions_with_late_deceleration": (
+            ratio((judged * late.moving_max(0, reach)).total(), count) + unknown
+        ),
+    }

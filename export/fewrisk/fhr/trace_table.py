@@ -1,0 +1,131 @@
+"""A trace saved as a table: one row a sample, with or without a column of times."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fewrisk.fhr.definition import SAMPLE_RATE
+from fewrisk.fhr.recordings import (
+    Numbers,
+    Recording,
+    check_rate,
+    conversion,
+    find_channels,
+    record_name,
+    to_trace,
+    words,
+)
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.names import listing
+from fewrisk.runtime.values import quoted, read_number
+from fewrisk.tables import ReadOptions, read_table
+
+_TIME = re.compile(
+    r"\b(?:t|(?:date)?time(?:stamp)?|elapsed|clock|s|ms|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b"
+)
+_UNITS = {r"\b(?:ms|millisec\w*)\b": 0.001, r"\bmin(?:ute)?s?\b": 60.0}
+# Times in minutes, read as seconds, would pass for 120 Hz or more.
+_HIGHEST_INFERRED_RATE = 50.0
+_STATE_THE_RATE = "; give the times in seconds, or state the rate with --rate"
+
+
+def read_trace_table(path: Path, rate: float | None, options: ReadOptions) -> Recording:
+    frame = read_table(path, options)
+    names = list(frame.columns)
+    try:
+        channels = find_channels(names)
+        columns = {channel: _numbers(frame.iloc[:, at]) for channel, at in channels.items()}
+        others = [name for at, name in enumerate(names) if at not in channels.values()]
+        clocks = [name for name in others if _TIME.search(words(name))]
+        remarks = []
+        if clocks and rate is None:
+            others.remove(clocks[0])
+            seconds, rate = _read_clock(frame[clocks[0]])
+        else:
+            if rate is None:
+                rate = SAMPLE_RATE
+                remarks.append("no time column, so read as 4 Hz (see --rate)")
+            check_rate(rate)
+            if not clocks:
+                _check_no_empty_rows(frame.index.to_numpy())
+            seconds = np.arange(len(frame)) / rate
+        if "UC" not in channels and others:
+            remarks.append(f"no column is named UC or toco; {listing(others)} not used")
+        trace = to_trace(columns, seconds, rate)
+    except FewriskError as error:
+        raise FewriskError(f"{path}: {error}") from None
+    return Recording(record_name(path), trace, remarks=(*remarks, *conversion(rate)))
+
+
+def _numbers(cells: pd.Series) -> Numbers:
+    if cells.dtype.kind not in "fiu":
+        numbers = [read_number(cell) for cell in cells]
+        if None in numbers:
+            at = numbers.index(None)
+            raise FewriskError(
+                f"column {quoted(cells.name)} must hold numbers, but row {cells.index[at]} has "
+                f"{quoted(cells.iloc[at])}; write 0 for no signal"
+            )
+        return np.array(numbers, np.float64)
+    return np.asarray(cells, np.float64)
+
+
+def _check_no_empty_rows(rows: np.ndarray) -> None:
+    steps = np.diff(rows)
+    if (
+        len(steps) and steps.min() < steps.max()
+    ):  # A file that is double-spaced throughout is clear.
+        empty = rows[np.argmax(steps > steps.min())] + 1
+        raise FewriskError(
+            f"row {empty} is empty, which with no time column could be a lost sample or a spacer; "
+            "write 0 for no signal, or delete the row"
+        )
+
+
+def _read_clock(cells: pd.Series) -> tuple[Numbers, float]:
+    """Seconds from the first row, and the sampling rate. Missing rows are lost signal."""
+    column = f"column {quoted(cells.name)}"
+    seconds = _seconds(cells)
+    if (unread := ~np.isfinite(seconds)).any():
+        at = int(np.argmax(unread))
+        raise FewriskError(
+            f"{column} must hold seconds, h:mm:ss or ISO dates, but row {cells.index[at]} has "
+            f"{quoted(cells.iloc[at])}{_STATE_THE_RATE}"
+        )
+    steps = np.diff(seconds)
+    if (steps < 0).any():
+        row = cells.index[np.argmax(steps < 0) + 1]
+        raise FewriskError(
+            f"{column} must rise, but goes back at row {row}; sort or split the file"
+        )
+    distinct, first, position, repeats = np.unique(
+        seconds, return_index=True, return_inverse=True, return_counts=True
+    )
+    if len(distinct) < 2:
+        raise FewriskError(f"{column} never changes{_STATE_THE_RATE}")
+    # Rounded stamps give uneven steps, so take the mean of the usual ones and not their median.
+    steps = np.diff(distinct)
+    step = float(steps[steps < 1.6 * np.median(steps)].mean())
+    rate = round(float(np.median(repeats)) / step, 2)
+    if rate > _HIGHEST_INFERRED_RATE:
+        raise FewriskError(f"{column} gives a sampling rate of {rate:.4g} Hz{_STATE_THE_RATE}")
+    check_rate(rate, f" by {column}{_STATE_THE_RATE}")
+    if np.median(repeats) > 1:  # Monitors often stamp whole seconds, four samples to each.
+        seconds = seconds + (np.arange(len(seconds)) - first[position]) * step / repeats[position]
+    return seconds - seconds[0], rate
+
+
+def _seconds(cells: pd.Series) -> Numbers:
+    texts = cells.astype(str).str.strip().str.replace(",", ".")
+    if not texts.str.contains(":").any():
+        name = words(str(cells.name))
+        unit = next((size for spelt, size in _UNITS.items() if re.search(spelt, name)), 1.0)
+        return _numbers(cells) * unit
+    if texts.str.match(r"\d{4}-").iloc[0]:
+        stamps = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+        return np.asarray((stamps - stamps.min()).dt.total_seconds(), np.float64)
+    clock = np.asarray(pd.to_timedelta(texts, errors="coerce").dt.total_seconds(), np.float64)
+    midnights = np.cumsum(np.diff(clock, prepend=clock[0]) < -20 * 3600)
+    return np.asarray(clock + 24 * 3600 * midnights)
