@@ -36,6 +36,7 @@ def verdict(name, values, declared=False):
         ("x", DAYS.tz_localize("UTC"), "date"),
         ("x", DAYS.date, "date"),
         ("x", DAYS.strftime("%d.%m.%Y %H:%M"), "date"),
+        ("x", DAYS.strftime("%d.%m.%Y"), "date"),
         ("x", DAYS.strftime("%d %b %Y"), "date"),
         ("x", DAYS.strftime("%Y%m%d").astype(int), "date"),
         ("visit date", RNG.integers(44000, 45000, N), "date"),

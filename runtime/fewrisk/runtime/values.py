@@ -90,6 +90,8 @@ def category_key(value: object) -> str | None:
     folded = fold(value)
     if folded in GAPS:
         return None
+    if folded.endswith(".") and folded[:-1].isalpha():
+        folded = folded[:-1]
     if folded.isdecimal():
         return folded.lstrip("0") or "0"  # Long codes have more digits than a float keeps.
     number = parse_number(folded)

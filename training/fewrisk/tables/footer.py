@@ -75,7 +75,8 @@ def _is_footer(
     if _is_summary(row) and first not in above and (alien or not first.startswith(("min", "max"))):
         return True
     width = max(map(len, body))
-    is_note = alien or (ragged and is_text and not re.fullmatch(r"\w*\d\S*", first))
+    is_words = is_text and first not in above and not re.fullmatch(r"\w*\d\S*", first)
+    is_note = alien or (is_words and (ragged or (set_apart and first.count(" ") > 1)))
     # With one or two columns, a bad value can be all that a patient's row has.
     if is_note and len(row) <= max(2 * ragged, 1, width / 3) and (width > 2 or ragged or set_apart):
         return True

@@ -19,7 +19,7 @@ Record = tuple[int, Sequence[str]]  # A row's number, and its cells.
 # Na and No can also be sodium and a number.
 _NO_HEADINGS = (GAPS | set(TRUTH_WORDS)) - {"na", "no"}
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\d<>]*[/%°].*|x?10.*/.*|-|y(?:ea)?rs?|months|weeks|days|h|hours|min|m?s|bpm"
+    r"[(\[]\D.*[)\]]|[^\d<>]*[/%°].*|x?10.*/.*|-+|y(?:ea)?rs?|months|weeks|days|h|hours|min|m?s|bpm"
     r"|mm ?hg|kpa|[kmμ]?g|[cm]?m|[mdf]?l|units?"
 )
 
@@ -86,6 +86,8 @@ class _Sample:
 
     def header_position(self) -> int | None:
         best = max(range(len(self.rows)), key=self._rank)
+        if best + 1 < len(self.rows) and self._continues(best):
+            best += 1
         first = self.first_data_position()
         if not self._is_data(first) or (self._is_wide(best) and not self._is_data(best)):
             return best
@@ -103,11 +105,19 @@ class _Sample:
     def is_units(self, at: int) -> bool:
         cells = [self.rows[at][column] for column in self.filled[at]]
         units = sum(cell not in GAPS and bool(_UNIT.fullmatch(cell)) for cell in cells)
-        return not self.numbers[at] and units > len(cells) / 2 and self._heads_numbers(at)
+        over_numbers = any(self.filled[at] & numbers for numbers in self.numbers[at + 1 : at + 6])
+        return not self.numbers[at] and units > max(1, len(cells) / 2) and over_numbers
 
     def _rank(self, at: int) -> tuple[int, int, int]:
         headings = {self.rows[at][column] for column in self.filled[at] - self.values[at]}
         return len(headings) + self._heads_numbers(at), len(self.filled[at]), -at
+
+    def _continues(self, at: int) -> bool:
+        """Whether the next row is the lower half of this header, with some cells spanning both."""
+        upper, lower = self.rows[at : at + 2]
+        shared = (self.filled[at] - self.values[at]) & self.filled[at + 1]
+        spanning = any(upper[column] == lower[column] for column in shared)
+        return spanning and self._rank(at + 1)[:2] == self._rank(at)[:2]
 
     def _is_wide(self, at: int) -> bool:
         return len(self.filled[at]) > len(self.filled[len(self.rows) // 2]) / 2

@@ -1,14 +1,13 @@
 """Opening a table file of any format, which is told from its content and not from its name."""
 
-import gzip
+import errno
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
 
 import pyarrow as pa
 from python_calamine import CalamineError
@@ -27,7 +26,8 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DAMAGE = (
     CalamineError,
     EOFError,
-    gzip.BadGzipFile,
+    NotImplementedError,
+    OSError,
     pa.ArrowException,
     zipfile.BadZipFile,
     zlib.error,
@@ -62,8 +62,8 @@ def open_source(
     try:
         if not file.is_file():
             raise FewriskError("not a regular file" if file.exists() else "no such file")
-        with open_bytes(file) as stream:
-            yield _source(stream, options, required)
+        with ExitStack() as files:
+            yield _source(files, file, options, required)
     except FewriskError as error:
         raise FewriskError(f"{file}: {error}") from None
     except UnicodeError as error:
@@ -71,14 +71,19 @@ def open_source(
             f"{file}: not {options.encoding or 'UTF-8, UTF-16 or Windows-1252'} text; "
             f"name its encoding with --encoding, or save it as {_FORMATS}"
         ) from error
-    except MemoryError:
-        raise  # Arrow's is also an ArrowException.
     except _DAMAGE as error:
+        # Arrow and gzip report damage as an OSError with no number, and zipfile as a bad seek.
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) not in (
+            None,
+            errno.EINVAL,
+        ):
+            raise
         cause = " ".join(str(error).split())[:100]
         raise FewriskError(f"{file}: damaged, or not {_FORMATS} ({cause})") from error
 
 
-def _source(stream: IO[bytes], options: ReadOptions, required: Sequence[str]) -> Source:
+def _source(files: ExitStack, file: Path, options: ReadOptions, required: Sequence[str]) -> Source:
+    stream = files.enter_context(open_bytes(file))
     start = stream.read(5)
     stream.seek(0)
     if start.startswith(_WORKBOOKS):
@@ -87,7 +92,7 @@ def _source(stream: IO[bytes], options: ReadOptions, required: Sequence[str]) ->
         raise FewriskError("only a workbook has sheets; leave out --sheet")
     if start.startswith(b"PAR1") and not start[4:].isalnum() and start[4:] not in b",;\t| ":
         return Source(*parquet_blocks(stream))
-    lines = Lines(open_text(stream, options.encoding))
+    lines = Lines(files.enter_context(open_text(stream, options.encoding)))
     first = _first_statement(lines)
     if "\0" in first.strip("\0\n") or re.match(r"%PDF|<\?xml|<!doctype|<html", first, re.I):
         raise FewriskError(f"not {_FORMATS}; for UTF-16 with no byte-order mark, pass --encoding")
@@ -101,12 +106,12 @@ def _source(stream: IO[bytes], options: ReadOptions, required: Sequence[str]) ->
 
 
 def _first_statement(lines: Lines) -> str:
-    """The first line that is neither blank nor an ARFF comment."""
+    """The first line that is neither blank nor a comment."""
     size = 0
     for offset in range(5000):
         if (line := lines.peek(offset)) is None or size > 1 << 20:
             break
         size += len(line)
-        if line.strip() and (not line.lstrip().startswith("%") or line.startswith("%PDF")):
+        if line.strip() and not re.match(r"\s*(%(?!PDF)|#|//|```)", line):
             return line.strip()
     return ""

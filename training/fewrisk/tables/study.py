@@ -109,7 +109,7 @@ def _events(
     if not labels:
         raise FewriskError(f"the label column {quoted(name)} is empty")
     commonest = sorted(sorted(range(len(labels)), key=lambda at: -counts[at])[:12])
-    found = ", ".join(f"{quoted(labels[at])} ({counts[at]} rows)" for at in commonest)
+    found = ", ".join(f"{quoted(labels[at])} ({counts[at]})" for at in commonest)
     found += f" and {len(labels) - 12} more" if len(labels) > 12 else ""
     if len(labels) == 1:
         raise FewriskError(f"two outcomes are needed, but {quoted(name)} has only {found}")
@@ -117,7 +117,7 @@ def _events(
     if not positive:
         if set(keys) not in ({"0", "1"}, {"-1", "1"}):
             raise FewriskError(
-                f"the labels in {quoted(name)} are {found}; name the event with --positive"
+                f"the labels in {quoted(name)} are, with their counts, {found}; name the event with --positive"
             )
         return [keys.index("1")]
     letters = truth_letters(name, keys)

@@ -2,7 +2,9 @@
 
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import IO
 
@@ -35,27 +37,43 @@ def workbook_blocks(stream: IO[bytes], options: ReadOptions) -> tuple[list[str],
 
 
 def _records(sheet: CalamineSheet, after_row: int = 0) -> Iterator[Record]:
-    if sheet.start is not None:
-        for row, cells in islice(enumerate(sheet.iter_rows(), 1), after_row, None):
-            yield row, [typed_text(cell) for cell in cells]
+    if sheet.start is None:
+        return
+    # A cell merged downwards, such as a patient's sex over all visits, holds for each of its rows.
+    starts = defaultdict(list)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right:
+            starts[top + 1].append((left - sheet.start[1], bottom + 1))
+    merged: dict[int, tuple[int, str]] = {}
+    for row, values in enumerate(sheet.iter_rows(), 1):
+        cells = [typed_text(value) for value in values]
+        merged = {at: rest for at, rest in merged.items() if row <= rest[0]}
+        merged |= {
+            at: (last, cells[at]) for at, last in starts.get(row, ()) if 0 <= at < len(cells)
+        }
+        for at, (_, text) in merged.items():
+            cells[at] = text
+        if row > after_row:
+            yield row, cells
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     names = [
         sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet
     ]
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=True)
     if wanted is not None:
         fitting = [wanted] if wanted in names else [n for n in names if fold(n) == fold(wanted)]
         if not fitting:
             raise FewriskError(f"no sheet is named {quoted(wanted)}; there are {listing(names)}")
     elif len(names) > 1:
-        ranks = {name: _likeness(workbook.get_sheet_by_name(name)) for name in names}
+        ranks = {name: _likeness(load(name)) for name in names}
         fitting = [name for name in names if ranks[name] == max(ranks.values())]
     else:
         fitting = names
     if len(fitting) != 1:
         raise FewriskError(f"the sheets are {listing(names)}; name the table's with --sheet")
-    return workbook.get_sheet_by_name(fitting[0])
+    return load(fitting[0])
 
 
 def _likeness(sheet: CalamineSheet) -> int:

@@ -70,12 +70,16 @@ def numeric_bookkeeping(name: str, values: NDArray[np.float64]) -> str | None:
     return None
 
 
+def are_dates(texts: Sequence[str]) -> bool:
+    """Whether most of these distinct folded texts are dates or times of day."""
+    sample = texts[:: max(1, len(texts) // 200)]
+    return sum(bool(_DATE.fullmatch(text)) for text in sample) > len(sample) / 2
+
+
 def text_bookkeeping(name: str, texts: Sequence[str], rows: int) -> str | None:
     """Why a column with these distinct folded texts in so many filled rows is no category."""
     words = _words(name)
     sample = texts[:: max(1, len(texts) // 200)]
-    if sum(bool(_DATE.fullmatch(text)) for text in sample) > len(sample) / 2:
-        return "date"
     if _named_id(words, rows, len(texts)):
         return "id"
     wordy = sum(text.count(" ") >= 2 for text in sample) > len(sample) / 2

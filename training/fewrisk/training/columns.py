@@ -23,7 +23,7 @@ from fewrisk.runtime.values import (
     tidy,
     truth_letters,
 )
-from fewrisk.training.bookkeeping import numeric_bookkeeping, text_bookkeeping
+from fewrisk.training.bookkeeping import are_dates, numeric_bookkeeping, text_bookkeeping
 
 # A measurement with something attached: <0.01, 12 mg, 45%, or 1,234 with its unclear comma.
 _QUALIFIED = re.compile(
@@ -104,6 +104,8 @@ def _other_column(name: str, cells: pd.Series, *, declared: bool) -> Column | st
             _FEW_VALUES, rows / 2
         )
         folded = [text.casefold() for text in filled]
+        if are_dates(folded):
+            return "date"
         if not coded and not _spells_flag(name, folded) and _holds_numbers(folded, filled.values()):
             return _numbers_from_text(name, texts, positions, cells.index)
         if reason := text_bookkeeping(name, folded, rows):

@@ -1,0 +1,142 @@
+"""Reading for scoring, and the property that ties it to reading for training."""
+
+import csv
+import gzip
+import io
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy import inf, nan
+from numpy.testing import assert_array_equal
+
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.schema import Column, Schema
+from fewrisk.tables import open_batches, read_table, text
+
+SCHEMA = Schema((Column("age"), Column("sex", ("F", "M"))))
+
+
+def scored(path, schema=SCHEMA, **options):
+    with open_batches(path, schema, **options) as batches:
+        parts = list(batches)
+    notes = [part.notes.get(at) for part in parts for at in range(len(part.matrix))]
+    return np.concatenate([part.matrix for part in parts]), notes, batches.remarks
+
+
+def test_a_bad_row_keeps_its_place_and_spoils_no_other(saved):
+    rows = ["F,61", "M,<18", "X,70", "M,1,5", '"M,40', "F", 'F,"1,234"', *["m,NA"] * 4]
+    matrix, notes, _ = scored(saved("\n".join(["SEX,age", *rows])))
+    assert_array_equal(matrix, [[61, 0], [inf, 1], [70, -1], *[[inf, inf]] * 4, *[[nan, 1]] * 4])
+    causes = ["age: '<18'", "sex: 'X'", "row 5 has 3 cells", "quote", "row 7 has 1", "--decimal"]
+    assert all(cause in note for cause, note in zip(causes, notes[1:7], strict=True))
+    assert notes[0] is notes[7] is None
+
+
+def test_an_empty_row_stays_where_only_its_place_identifies_a_patient(saved):
+    matrix, _, remarks = scored(saved("age,sex\n61,F\n,\n\n70,M\n,\n"))
+    assert_array_equal(matrix, [[61, 0], [nan, nan], [70, 1], [nan, nan]])
+    assert not remarks
+    matrix, _, remarks = scored(saved("id,age,sex\n1,61,F\n,,\n2,,\n3,70,M\nTotal,131,\n"))
+    assert_array_equal(matrix, [[61, 0], [nan, nan], [70, 1]])
+    assert remarks == ["left out the footer, from row 6", "left out 1 empty row"]
+
+
+def test_a_json_line_that_lacks_a_column_is_not_taken_for_a_gap(saved):
+    lines = '{"age": 61, "sex": "F"}\n{"agee": 61, "sex": "F"}\n{"Sex": "m", "age": null}\n'
+    matrix, notes, _ = scored(saved(lines))
+    assert_array_equal(matrix, [[61, 0], [inf, inf], [nan, 1]])
+    assert "'agee'" in notes[1]
+
+
+def test_typed_columns(tmp_path):
+    schema = Schema((Column("a"), Column("b", ("1", "2.5")), Column("c", flag=True)))
+    table = {"a": pd.array([1, None]), "b": np.float32([2.5, 1]), "c": [True, None]}
+    pd.DataFrame(table).to_parquet(tmp_path / "table")
+    assert_array_equal(scored(tmp_path / "table", schema)[0], [[1, 1, 1], [nan, 0, nan]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("age,gender\n1,F\n", "no column named 'sex'"), ("age;sex\n1,025;F\n1,030;M\n", "--decimal")],
+)
+def test_a_fault_of_the_whole_file_stops_it(saved, content, message):
+    with pytest.raises(FewriskError, match=message):
+        scored(saved(content))
+
+
+def random_file(rng):
+    """A table's true encoding, its schema, and the table as someone might save it."""
+    separator = rng.choice(",;\t|")
+    mark = rng.choice(".,")
+    gap = rng.choice(["", "NA", "N/A", "?", "NULL"])
+    flags = rng.choice([("0", "1"), ("0.0", "1.0"), ("False", "True"), ("no", "YES"), ("f", "t")])
+    wards = ("East, 2nd floor", "None", 'St "Mary"', "Süd", "two\nlines")
+    kinds = ["number", *rng.choices(["number", "count", "flag", "ward"], k=rng.randint(1, 6))]
+    columns = [
+        Column(f"{kind} é{at}", wards if kind == "ward" else None, kind == "flag")
+        for at, kind in enumerate(kinds)
+    ]
+
+    def cell(kind, may_lack):
+        if may_lack and rng.random() < 0.1:
+            return nan, gap
+        if kind == "number":
+            number = f"{rng.gauss(0, 50):.{rng.choice([1, 2, 4])}f}"
+            return float(number), number.replace(".", mark)
+        choices = {"count": [str(n) for n in range(200)], "flag": flags, "ward": wards}[kind]
+        code = rng.randrange(len(choices))
+        return code, choices[code].replace(".", mark)
+
+    cells = [[cell(kind, at) for at, kind in enumerate(kinds)] for _ in range(rng.randint(3, 300))]
+    order = rng.sample(range(len(kinds)), len(kinds))
+    case, pad = rng.choice([str, str.upper, str.lower]), rng.choice(["{}", " {} "]).format
+    rows = [[pad(case(row[at][1])) for at in order] for row in cells]
+    for _ in range(rng.choice([0, 0, 3])):
+        rows.insert(rng.randrange(len(rows)), [])
+    padding = [""] * (len(kinds) - 1) * rng.randint(0, 1)
+    above = rng.choice([[], [["Ward study 2024", *padding]], [["Exported by the lab"], []]])
+    below = rng.choice([[], [[], ["End of report", *padding]], [[""] * len(kinds)] * 3])
+    out = io.StringIO()
+    csv.writer(
+        out,
+        delimiter=separator,
+        lineterminator=rng.choice(["\n", "\r\n"]),
+        quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    ).writerows([*above, [pad(case(columns[at].name)) for at in order], *rows, *below])
+    data = out.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    truth = np.array([[code for code, _ in row] for row in cells], np.float32)
+    return truth, Schema(tuple(columns)), rng.choice([bytes, gzip.compress])(data)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_any_way_of_saving_gives_the_true_values(saved, monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(text, "CHUNK", rng.choice([50, 1000, 1 << 20]))
+    truth, schema, data = random_file(rng)
+    assert_array_equal(schema.encode(read_table(saved(data))), truth)
+    assert_array_equal(scored(saved(data), schema)[0], truth)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_damaged_file_is_read_or_refused_in_one_line(saved, workbook, seed):
+    rng = random.Random(seed)
+    _, schema, data = random_file(rng)
+    if seed % 4 == 1:
+        data = read_table(saved(data)).to_parquet()
+    elif seed % 4 == 2:
+        data = read_table(saved(data)).to_json(orient="records", lines=True).encode()
+    elif seed % 8 == 3:
+        data = workbook(S=[schema.names, [1] * len(schema.names)]).read_bytes()
+    damaged = bytearray(data)
+    for _ in range(rng.randint(1, 5)):
+        at = rng.randrange(len(damaged))
+        piece = rng.choice([b'"', b"\n", b",", b"\0", rng.randbytes(1)])
+        damaged[at : at + rng.choice([0, 1, 1, 1, 9])] = piece
+    for read in (read_table, lambda path: scored(path, schema)[0]):
+        try:
+            result = len(read(saved(damaged))) > 0
+        except FewriskError as refusal:
+            result = "\n" not in str(refusal)
+        assert result
