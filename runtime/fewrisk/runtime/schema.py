@@ -100,7 +100,7 @@ class _Codes(dict[object, float]):
             except (TypeError, OverflowError):
                 return self.encode_cells(list(cells))
             codes = self.encode_cells([*np.asarray(distinct), None])  # A gap has position -1.
-            return np.asarray(codes[positions])
+            return np.asarray(codes.take(positions))
         if type(cells) is np.ndarray and kind in "fiub":
             distinct, positions = np.unique(cells, return_inverse=True)
             return np.asarray(self.encode_cells(list(distinct))[positions])

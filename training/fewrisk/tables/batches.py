@@ -1,9 +1,10 @@
 """A table of any length as a model's input, a few megabytes at a time."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,8 @@ from fewrisk.tables.block import Block
 from fewrisk.tables.numbers import Marks, distinct_texts, plain_numbers, settle, unclear_mark
 from fewrisk.tables.options import AUTOMATIC, ReadOptions
 from fewrisk.tables.source import Source, open_source
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,14 @@ class Batches:
     """Iterates once over a table's rows, in order. A row that cannot be read stays, as infinity."""
 
     def __init__(
-        self, source: Source, schema: Schema, id_column: str | None, options: ReadOptions
+        self,
+        source: Source,
+        schema: Schema,
+        id_column: str | None,
+        options: ReadOptions,
+        pool: Executor,
     ) -> None:
+        self._pool = pool
         self._source, self._schema, self._options = source, schema, options
         self._positions = find_columns(schema.names, source.names)
         self._id = None if id_column is None else find_columns([id_column], source.names)[0]
@@ -64,10 +73,20 @@ class Batches:
         return self._source.remarks
 
     def __iter__(self) -> Iterator[Batch]:
+        return self._ahead(self._batches())
+
+    def _ahead(self, items: Iterator[T]) -> Iterator[T]:
+        """Work on the next item while this one is used: the libraries let go of Python's lock."""
+        coming = self._pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = self._pool.submit(next, items, None)
+            yield item
+
+    def _batches(self) -> Iterator[Batch]:
         # With no id or other column to know a patient by, a row's place is all that it has.
         keep_empty = self._id is None and len(self._source.names) == len(self._positions)
         marks = None
-        for block in self._source.blocks(keep_empty=keep_empty):
+        for block in self._ahead(self._source.blocks(keep_empty=keep_empty)):
             is_first = marks is None
             marks = marks or Marks.of(block.cells, self._source.separator, self._options.decimal)
             batch, faults = self._encode(block, marks)
@@ -110,5 +129,6 @@ def open_batches(
     required = list(schema.names)
     if id_column is not None and fold(id_column) not in map(fold, required):
         required.append(id_column)
-    with open_source(path, options, required) as source:
-        yield Batches(source, schema, id_column, options)
+    # One thread parses and one encodes. Both end before the file closes.
+    with open_source(path, options, required) as source, ThreadPoolExecutor(2) as pool:
+        yield Batches(source, schema, id_column, options, pool)

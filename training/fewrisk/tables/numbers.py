@@ -80,8 +80,24 @@ def _cast(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
 
 def distinct_texts(column: pa.ChunkedArray) -> tuple[NDArray[np.integer], list[str]]:
     """The different texts of a column, and for each cell the position of its own."""
-    coded = column.cast(pa.string()).combine_chunks().dictionary_encode(null_encoding="encode")
+    texts = column.cast(pa.string()).combine_chunks()
+    if (letters := _single_letters(texts)) is not None:
+        present = np.bincount(letters) > 0
+        positions = (np.cumsum(present) - 1).astype(np.uint8).take(letters)
+        return positions, [chr(letter) for letter in np.flatnonzero(present)]
+    coded = texts.dictionary_encode(null_encoding="encode")
     return coded.indices.to_numpy(), [text or "" for text in coded.dictionary.to_pylist()]
+
+
+def _single_letters(texts: pa.Array) -> NDArray[np.uint8] | None:
+    """The bytes of a column such as t/f, in which each cell is one byte and needs no hashing."""
+    if texts.null_count or not len(texts):
+        return None
+    _, offsets, data = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    if ends[-1] - ends[0] != len(texts) or (ends[1:] == ends[:-1]).any():
+        return None
+    return np.frombuffer(data, np.uint8, len(texts), int(ends[0]))
 
 
 def settle(texts: list[str], marks: Marks) -> tuple[list[str], list[int]]:

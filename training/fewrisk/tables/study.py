@@ -117,7 +117,8 @@ def _events(
     if not positive:
         if set(keys) not in ({"0", "1"}, {"-1", "1"}):
             raise FewriskError(
-                f"the labels in {quoted(name)} are, with their counts, {found}; name the event with --positive"
+                f"the labels in {quoted(name)} and their counts are {found}; "
+                "name the event with --positive"
             )
         return [keys.index("1")]
     letters = truth_letters(name, keys)
