@@ -60,7 +60,7 @@ def test_spellings_of_one_category_share_a_key():
 
 def test_natural_order():
     ordered = ["-1", "2", "2.5", "10", "stage 2", "stage 10"]
-    assert sorted(ordered[::-1], key=natural_order) == ordered
+    assert sorted(ordered[3:][::-1] + ordered[:3][::-1], key=natural_order) == ordered
 
 
 @settings(derandomize=True, database=None, deadline=None)

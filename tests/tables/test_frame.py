@@ -46,6 +46,7 @@ RESAVED = {
     "group headings": "Patient,,Labs,,\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "units": HEADER + ",years,mmol/L,,\n" + BODY,
+    "dashes for units": HEADER + ",-,-,,-\n" + BODY,
     "empty rows": CLEAN.replace("\n013", "\n,,,,\n  \n013") + ",,,,\n" * 3,
     "total": CLEAN + "Total,214,21.5,,2\n",
     "statistics": CLEAN + ",,,,\nMean,53.5,7.2,,\nSD,14,3,,\n",
@@ -117,6 +118,7 @@ def test_rows_are_numbered_as_in_the_file(saved, workbook):
         ("a;b\n1,025;1\n", {"decimal": ","}, {"a": [1.025]}),
         ("a;b\n1,025;1\n", {"decimal": "."}, {"a": [1025]}),
         ("id,a,b\nP1,1,2\nP2,3,4\n\nP3,,\n", {}, {"id": ["P1", "P2", "P3"]}),
+        ("id,a,b\nP1,-,-\nP2,3,4\nP3,5,6\n", {}, {"id": ["P1", "P2", "P3"]}),
         ("name,a,b\nAl,1,2\nBo,3,4\nMax,5,6\n", {}, {"name": ["Al", "Bo", "Max"]}),
     ],
 )
@@ -187,6 +189,9 @@ def test_limits(saved, workbook, monkeypatch):
         read_table(saved("a," * 100_001))
     with pytest.raises(FewriskError, match="1,048,576 rows and 16,384 columns"):
         read_table(workbook(S={"A1": "a", "XFD1048576": 1}))
+    for empty in (b"\n", b",\n"):
+        with pytest.raises(FewriskError, match="millions of empty rows"):
+            read_table(saved(gzip.compress(b"a,b\n1,2\n" + empty * 9_000_000, 1)))
     monkeypatch.setattr(frame, "MAX_ROWS", 3)
     with pytest.raises(FewriskError, match="3 rows"):
         read_table(saved(CLEAN))

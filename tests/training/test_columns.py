@@ -58,6 +58,8 @@ def test_left_out(name, values, reason):
         ("uric acid", RNG.choice(np.arange(150, 600), N, replace=False)),
         ("cardiac index", RNG.normal(3, 0.5, N)),
         ("NO", RNG.permutation(300)[:N]),
+        ("PT", RNG.integers(10, 40, N)),
+        ("stay", RNG.integers(1, 60, N)),
         ("visit number", RNG.integers(1, 6, N)),
         ("admission_type_id", RNG.integers(1, 20, N)),
         ("dose", [5, None, 5]),

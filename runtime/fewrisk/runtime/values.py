@@ -76,6 +76,8 @@ def parse_number(folded: str, decimal: DecimalMark | None = None) -> float | Non
 
 def read_number(value: object) -> float | None:
     """A cell of a number column: its value, NaN for a gap, or None when it is unreadable."""
+    if isinstance(value, str) and _PLAIN.fullmatch(value):
+        return float(value)
     folded = fold(value)
     return math.nan if folded in GAPS or folded in DASHES else parse_number(folded)
 

@@ -90,7 +90,9 @@ class Batches:
             is_first = marks is None
             marks = marks or Marks.of(block.cells, self._source.separator, self._options.decimal)
             batch, faults = self._encode(block, marks)
-            if is_first and len(faults) > max(1, len(block) / 2):
+            if is_first and (
+                len(faults) > max(10, len(block) / 2) or len(faults) == len(block) > 1
+            ):
                 raise FewriskError(faults[min(faults)])  # The file is at fault, and not a row.
             yield batch
         if marks is None:

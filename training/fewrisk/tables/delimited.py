@@ -1,7 +1,7 @@
 """CSV and its kin.
 
-Arrow parses each chunk. A chunk with a blank line, a ragged row or a quoted line break goes through
-the csv module instead, which is slower but keeps each row in its place and knows its number.
+Arrow parses each chunk. One with a ragged row or a quoted line break goes through the csv module
+instead, which is slower but keeps each row in its place and knows its number.
 """
 
 import csv
@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.jsonlines import MAX_LINE_LENGTH
-from fewrisk.tables.block import Block, block_of_rows, check_width
+from fewrisk.tables.block import CELLS_PER_BLOCK, Block, block_of_rows, check_width
 from fewrisk.tables.header import HEAD_CELLS, HEAD_ROWS, Header, Record, find_header
-from fewrisk.tables.options import ReadOptions
+from fewrisk.tables.options import MAX_EMPTY_ROWS, TOO_EMPTY, ReadOptions
 from fewrisk.tables.text import Lines
 
 # The comma loses a tie, since it may be a decimal mark.
@@ -54,19 +55,26 @@ class Delimited:
     def __iter__(self) -> Iterator[Block]:
         lines = self._lines
         while chunk := lines.chunk():
+            if len(chunk) > MAX_EMPTY_ROWS and chunk.isspace():
+                raise FewriskError(TOO_EMPTY)
             data = chunk.encode(errors="replace")
-            count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-            cells = self._parse_regular(data, count)
-            if cells is None:
-                lines.put_back(chunk)
-                yield self._parse_carefully(lines.taken + count)
-            else:
-                yield Block(cells, np.arange(count) + lines.taken + 1)
-                lines.taken += count
+            ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            rows = np.arange(len(ends)) + lines.taken + 1
+            last_line = lines.taken + len(ends)
+            if len(self.header.names) > 1:  # In a single column, a blank line is an empty cell.
+                rows = rows[np.diff(ends, prepend=-1) > 1]
+            if (cells := self._parse_regular(data, len(rows))) is not None:
+                lines.taken = last_line
+                yield Block(cells, rows)
+                continue
+            lines.put_back(chunk)
+            while lines.taken < last_line:
+                yield self._parse_carefully(last_line)
 
     def _parse_regular(self, data: bytes, count: int) -> pa.Table | None:
-        """The chunk's cells, if each of its lines is one whole row."""
-        if data.count(b'"', data.rfind(b"\n", 0, -1) + 1) % 2 or self.separator == " ":
+        """The chunk's cells, if each of its lines is blank or one whole row."""
+        last_line = data[data.rfind(b"\n", 0, len(data.rstrip(b"\n"))) + 1 :]
+        if last_line.count(b'"') % 2 or self.separator == " ":
             return None
         labels = [str(at) for at in range(self._width)]
         try:
@@ -93,8 +101,9 @@ class Delimited:
 
     def _parse_carefully(self, last_line: int) -> Block:
         lines, names = self._lines, self.header.names
-        records, rows, problems = [], [], {}
-        while lines.taken < last_line:
+        records: list[list[str]] = []
+        rows, problems = [], {}
+        while lines.taken < last_line and len(records) * len(names) < CELLS_PER_BLOCK:
             row = lines.taken + 1
             cells, length, closed = self._record(0, self.separator, self._widths)
             lines.skip(length)
@@ -107,7 +116,7 @@ class Delimited:
                 len(cells) not in self._widths or any(map(str.strip, cells[len(names) :]))
             ):
                 problems[row] = (
-                    f"has {len(cells)} cells where the header has {len(names)}; "
+                    f"has {len(cells)} cell{'s' * (len(cells) > 1)} where the header has {len(names)}; "
                     "correct it, or check --separator and --header-row"
                 )
             records.append(cells[: len(names)])

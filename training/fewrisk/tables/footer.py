@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.values import DASHES, GAPS, fold
 from fewrisk.tables.block import Block, joined
 from fewrisk.tables.header import HEAD_CELLS, is_number
+from fewrisk.tables.options import MAX_CELLS, MAX_EMPTY_ROWS, TOO_EMPTY
 
 _TAIL_ROWS = 60
 _LONGEST_FOOTER = 20
@@ -26,6 +28,9 @@ def without_footer(
         if held is not None:
             empty = held.empty_rows()
             filled = np.flatnonzero(~empty)
+            run = len(held) - len(filled)
+            if run > MAX_EMPTY_ROWS or run * held.cells.num_columns > MAX_CELLS:
+                raise FewriskError(TOO_EMPTY)
             if len(filled) > _TAIL_ROWS:
                 cut = int(filled[-_TAIL_ROWS])
                 yield held.slice(0, cut).where(~empty[:cut] | keep_empty)

@@ -19,7 +19,7 @@ Record = tuple[int, Sequence[str]]  # A row's number, and its cells.
 # Na and No can also be sodium and a number.
 _NO_HEADINGS = (GAPS | set(TRUTH_WORDS)) - {"na", "no"}
 _UNIT = re.compile(
-    r"[(\[]\D.*[)\]]|[^\d<>]*[/%°].*|x?10.*/.*|-+|y(?:ea)?rs?|months|weeks|days|h|hours|min|m?s|bpm"
+    r"[(\[]\D.*[)\]]|[^\d<>]*[/%°].*|x?10.*/.*|y(?:ea)?rs?|months|weeks|days|h|hours|min|m?s|bpm"
     r"|mm ?hg|kpa|[kmμ]?g|[cm]?m|[mdf]?l|units?"
 )
 
@@ -104,9 +104,11 @@ class _Sample:
 
     def is_units(self, at: int) -> bool:
         cells = [self.rows[at][column] for column in self.filled[at]]
-        units = sum(cell not in GAPS and bool(_UNIT.fullmatch(cell)) for cell in cells)
+        words = [cell for cell in cells if cell.strip("-")]  # A dash stands for "no unit".
+        units = sum(cell not in GAPS and bool(_UNIT.fullmatch(cell)) for cell in words)
         over_numbers = any(self.filled[at] & numbers for numbers in self.numbers[at + 1 : at + 6])
-        return not self.numbers[at] and units > max(1, len(cells) / 2) and over_numbers
+        is_text = len(cells) > 1 and not self.numbers[at]
+        return is_text and over_numbers and (not words or units > len(words) / 2)
 
     def _rank(self, at: int) -> tuple[int, int, int]:
         headings = {self.rows[at][column] for column in self.filled[at] - self.values[at]}

@@ -10,6 +10,9 @@ from fewrisk.runtime.values import DecimalMark, quoted
 MAX_ROWS = 5_000_000
 MAX_CELLS = 100_000_000
 MAX_BYTES = 2 << 30
+# Twice what a spreadsheet can leave below a table.
+MAX_EMPTY_ROWS = 2_000_000
+TOO_EMPTY = "millions of empty rows or cells follow one another; remove them"
 # A workbook cannot be read piecemeal.
 MAX_SHEET_CELLS = 20_000_000
 MAX_WORKBOOK_BYTES = 1 << 30

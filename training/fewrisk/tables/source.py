@@ -58,14 +58,17 @@ def open_source(
     path: StrPath, options: ReadOptions, required: Sequence[str] = ()
 ) -> Iterator[Source]:
     """Any refusal raised while the table is open gets the file's name in front."""
-    file = Path(path)
+    file, advice = Path(path), ""
     try:
         if not file.is_file():
             raise FewriskError("not a regular file" if file.exists() else "no such file")
         with ExitStack() as files:
-            yield _source(files, file, options, required)
+            source = _source(files, file, options, required)
+            if list(source.names[:1]) == ["column_1"] and not options.no_header:
+                advice = " (no header was found; if there is one, pass --header-row)"
+            yield source
     except FewriskError as error:
-        raise FewriskError(f"{file}: {error}") from None
+        raise FewriskError(f"{file}: {error}{advice}") from None
     except UnicodeError as error:
         raise FewriskError(
             f"{file}: not {options.encoding or 'UTF-8, UTF-16 or Windows-1252'} text; "

@@ -25,7 +25,7 @@ class Study:
     """The labelled rows of a table. Names and labels are spelt as the file spells them.
 
     `features` is indexed by the file's row numbers. `groups` holds one integer a patient.
-    `unlabelled` counts the rows left out for want of a label.
+    `unlabelled` counts the rows left out for want of a label, and `remarks` tell of others.
     """
 
     features: pd.DataFrame
@@ -37,6 +37,7 @@ class Study:
     negative: tuple[str, ...]
     unlabelled: int
     dropped: tuple[str, ...]
+    remarks: tuple[str, ...] = ()
 
 
 def read_study(
@@ -80,6 +81,7 @@ def read_study(
             negative=tuple(text for at, text in enumerate(labels) if at not in events),
             unlabelled=len(table) - len(labelled),
             dropped=tuple(dropped),
+            remarks=tuple(source.remarks),
         )
 
 

@@ -10,16 +10,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-_OWNER = (
-    "patient|pat|pt|subject|subj|participant|person|record|recording|encounter|case|study|visit"
-    "|sample|specimen|stay|icustay|admission|hadm|row|serial|accession|chart|episode|nhs"
-)
+# Alone, "pt" is a clotting time and "stay" a count of days.
+_OWNER = "patient|subject|participant|person|record|recording|encounter|case|accession"
+_PART = "pat|pt|subj|study|sample|specimen|stay|icustay|hadm|row|serial|chart|nhs"
 _ID_NAME = re.compile(
-    rf"(?:{_OWNER}) ?(?:id|no|nr|nbr|num|number|code|key|name)?"
-    r"|usubjid|[psu]?id|[ug]uid|mrn|ssn|seqn|identifier|(?:first|last|full|sur|file)? ?name"
+    rf"(?:{_OWNER}|{_PART}) ?(?:id|no|nr|nbr|num|number|code|key|name)|{_OWNER}"
+    r"|usubjid|[pu]?id|[ug]uid|mrn|ssn|seqn|identifier|(?:first|last|full|sur|file)? ?name"
 )
-_ID_WORD = re.compile(r"(?:^| )(?:id|mrn|identifier)(?: |$)")
-_ROW_NAME = re.compile(r"(?:unnamed|level) \d+|index|idx|row ?(?:names?|no|num|number)?|n[or]?|")
+_ID_WORD = re.compile(
+    r"(?:^| )(?:id|mrn|identifier)(?: |$)|^(?:visit|admission|episode) ?(?:id|no|nr|num|number)$"
+)
+_ROW_NAME = re.compile(
+    r"(?:unnamed|level) \d+|index|idx|row ?(?:names?|no|num|number)?|n[or]?|sample|"
+)
 _DATE_WORD = re.compile(r"(?:^| )(?:(?:birth)?date|datetime|timestamp|dob|datum)(?: |$)")
 _NOTE_WORD = re.compile(r"(?:^| )(?:notes?|comments?|remarks?|free text)$")
 
@@ -99,9 +102,9 @@ def text_bookkeeping(name: str, texts: Sequence[str], rows: int) -> str | None:
 
 def _named_id(words: str, rows: int, distinct: int) -> bool:
     if _ID_NAME.fullmatch(words):
-        # A visit or admission number with a few values counts this patient's visits.
+        # With few values, `case` is an outcome and `study id` a site.
         return distinct == rows > 2 or distinct > max(_FEW, min(rows / 50, 100))
-    # admission_type_id and its like are codes, shared by many rows.
+    # admission_type_id is a code, and visit_number a count: many rows share each value.
     return bool(_ID_WORD.search(words)) and distinct > max(_FEW, rows / 4)
 
 

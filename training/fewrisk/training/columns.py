@@ -47,6 +47,7 @@ def infer_schema(
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise FewriskError(f"several columns are named {quoted(repeated[0])}; rename all but one")
     declared = set(find_columns(categorical, names))
+    frame = frame.infer_objects()
     kinds = [dtype.kind for dtype in frame.dtypes]
     numeric = [at for at, kind in enumerate(kinds) if kind in "fiu" and at not in declared]
     block = frame.iloc[:, numeric].to_numpy(dtype=np.float64, na_value=np.nan)
