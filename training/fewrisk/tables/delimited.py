@@ -116,8 +116,8 @@ class Delimited:
                 len(cells) not in self._widths or any(map(str.strip, cells[len(names) :]))
             ):
                 problems[row] = (
-                    f"has {len(cells)} cell{'s' * (len(cells) > 1)} where the header has {len(names)}; "
-                    "correct it, or check --separator and --header-row"
+                    f"has {len(cells)} cell{'s' * (len(cells) > 1)} where the header has "
+                    f"{len(names)}; correct it, or check --separator and --header-row"
                 )
             records.append(cells[: len(names)])
             rows.append(row)
