@@ -39,6 +39,7 @@ def verdict(name, values, declared=False):
         ("x", DAYS.strftime("%d.%m.%Y"), "date"),
         ("x", DAYS.strftime("%d %b %Y"), "date"),
         ("x", DAYS.strftime("%Y%m%d").astype(int), "date"),
+        ("admitted", RNG.uniform(44000, 45000, N), "date"),
         ("visit date", RNG.integers(44000, 45000, N), "date"),
         ("x", [f"seen on ward {number} today" for number in range(N)], "free text"),
     ],

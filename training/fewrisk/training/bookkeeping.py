@@ -24,6 +24,7 @@ _ROW_NAME = re.compile(
     r"(?:unnamed|level) \d+|index|idx|row ?(?:names?|no|num|number)?|n[or]?|sample|"
 )
 _DATE_WORD = re.compile(r"(?:^| )(?:(?:birth)?date|datetime|timestamp|dob|datum)(?: |$)")
+_EVENT_NAME = re.compile(r"(?:visit|admission|admitted|discharged?|born|seen)(?: on| at| dt)?")
 _NOTE_WORD = re.compile(r"(?:^| )(?:notes?|comments?|remarks?|free text)$")
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -44,7 +45,7 @@ def numeric_bookkeeping(name: str, values: NDArray[np.float64]) -> str | None:
     """Why a number column, given without its gaps, is no measurement; None if it may be one."""
     words = _words(name)
     low, high = values.min(), values.max()
-    if low >= 10_000 and _DATE_WORD.search(words):
+    if low >= 10_000 and (_DATE_WORD.search(words) or _EVENT_NAME.fullmatch(words)):
         return "date"  # A spreadsheet's count of days, or a clock's count of seconds.
     if low < 0 or (values != np.floor(values)).any():
         return None
