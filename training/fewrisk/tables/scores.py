@@ -1,39 +1,49 @@
 """Scores as CSV."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-COLUMNS = ("risk", "low", "high", "decision", "reasons")
+from fewrisk.runtime.decisions import DECISIONS, FIELDS, reason_names
+from fewrisk.tables.batches import Batch, Batches
+
+if TYPE_CHECKING:
+    from fewrisk.runtime.scorer import Scorer
 
 # A spreadsheet runs a cell that starts with one of these, unless it is a plain number.
 _FORMULA = r"^\s*[=+@-]|^[\t\r]"
 _NUMBER = r"^-\d+(\.\d+)?$"
 
 
-def csv_line(cells: list[str]) -> bytes:
-    return (",".join(_as_text(pa.array(cells)).to_pylist()) + "\n").encode()
+def write_scores(scorer: "Scorer", batches: Batches, out: BinaryIO) -> Counter[str]:
+    """Write one line for each row, and return how often each decision was made."""
+    names = [*([] if batches.id_name is None else [batches.id_name]), *FIELDS]
+    header = (",".join(_as_text(pa.array(names)).to_pylist()) + "\n").encode()
+    counts: Counter[str] = Counter()
+    for batch in batches:
+        raw = scorer.score_batch(batch.matrix).raw
+        out.write(header)  # Not before now, so that a refused table prints nothing.
+        header = b""
+        out.write(_csv_rows(raw, batch))
+        counts.update(
+            dict(zip(DECISIONS, np.bincount(raw[:, 3].astype(int)).tolist(), strict=False))
+        )
+    return counts
 
 
-def csv_rows(
-    raw: NDArray[np.float32],
-    verdict: Callable[[int, int], tuple[str, str]],
-    notes: Mapping[int, str],
-    before: pa.Array | None = None,
-    after: pa.Array | None = None,
-) -> memoryview:
-    """One line for each row of the graph's output, with an optional text column at either end.
-
-    `verdict` words a decision code and its reason bits. `notes` adds to the reasons, by position.
-    """
+def _csv_rows(raw: NDArray[np.float32], batch: Batch) -> memoryview:
     codes = raw[:, 4].astype(np.int64) * 4 + raw[:, 3].astype(np.int64)
     coded = pa.array(codes).dictionary_encode()
-    verdicts = [verdict(code % 4, code // 4) for code in coded.dictionary.to_pylist()]
+    verdicts = [
+        (DECISIONS[code % 4], "; ".join(reason_names(code // 4)))
+        for code in coded.dictionary.to_pylist()
+    ]
     positions = coded.indices.to_numpy().copy()
-    for at, note in notes.items():
+    for at, note in batch.notes.items():
         decision, reasons = verdicts[positions[at]]
         positions[at] = len(verdicts)
         verdicts.append((decision, f"{reasons}; {note}" if reasons else note))
@@ -41,19 +51,11 @@ def csv_rows(
     words = pc.binary_join_element_wise(decisions, reasons, ",")
 
     numbers = [pa.array(raw[:, at], mask=np.isnan(raw[:, at])).cast(pa.string()) for at in range(3)]
-    if after is None:
-        cells = [*numbers, _ended(words).take(positions)]
-    else:
-        cells = [*numbers, words.take(positions), _ended(_as_text(after))]
-    if before is not None:
-        cells.insert(0, _as_text(before))
+    ids = [] if batch.ids is None else [_as_text(batch.ids)]
+    cells = [*ids, *numbers, pc.binary_join_element_wise(words, "\n", "").take(positions)]
     lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
     _, offsets, text = lines.buffers()
     return memoryview(text)[: np.frombuffer(offsets, np.int32)[len(lines)]]
-
-
-def _ended(texts: pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(texts, "", "\n", null_handling="replace")
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

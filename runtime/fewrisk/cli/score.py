@@ -1,0 +1,84 @@
+"""`fewrisk score`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import click
+
+from fewrisk.cli.options import reader_options
+from fewrisk.runtime.decisions import FIELDS
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.files import atomic_writer, check_output
+from fewrisk.tables.options import AUTOMATIC, ReadOptions
+
+
+@click.command()
+@click.argument("model")
+@click.argument("table")
+@click.option("--id", "id_column", metavar="COL", help="A column to copy in front of the scores.")
+@click.option("-o", "--output", metavar="FILE", help="Where to write. Default: standard output.")
+@reader_options
+def score(
+    model: str, table: str, id_column: str | None, output: str | None, reading: ReadOptions
+) -> None:
+    """Score each row of a table with an exported model.
+
+    Writes CSV with the columns risk, low, high, decision and reasons. If TABLE is '-', reads JSON
+    lines from standard input and answers each with a JSON line.
+    """
+    output = None if output == "-" else output
+    _check_request(model, table, id_column, output, reading)
+
+    from fewrisk.runtime.scorer import Scorer
+
+    scorer = Scorer(model)
+    if table == "-":
+        from fewrisk.runtime.stream import answer_lines
+
+        with _opened(output) as out:
+            for answers in answer_lines(scorer, cast(BufferedIOBase, sys.stdin.buffer), id_column):
+                out.write(answers)
+                out.flush()
+        return
+
+    from fewrisk.tables.batches import open_batches
+    from fewrisk.tables.scores import write_scores
+
+    with (
+        open_batches(table, scorer.schema, id_column=id_column, options=reading) as batches,
+        _opened(output) as out,
+    ):
+        counts = write_scores(scorer, batches, out)
+        out.flush()
+    for remark in batches.remarks:
+        click.echo(f"{table}: {remark}", err=True)
+    if output is not None:
+        tally = ", ".join(f"{counts[name]:,} {name}" for name in ("alert", "clear", "unsure"))
+        click.echo(f"Wrote {output}: {tally}", err=True)
+
+
+def _check_request(
+    model: str, table: str, id_column: str | None, output: str | None, reading: ReadOptions
+) -> None:
+    if table == "-" and reading != AUTOMATIC:
+        raise FewriskError("'-' reads JSON lines in UTF-8; leave out the options for table files")
+    if id_column is not None and id_column.strip().lower() in FIELDS:
+        raise FewriskError(f"the scores have a column {id_column!r} of their own; rename the id")
+    if output is not None:
+        if Path(output).suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
+            raise FewriskError(f"scores are plain text, so {output} would not open; use .csv")
+        source = "/dev/stdin" if table == "-" else table
+        check_output(output, [model, source] if Path(source).is_file() else [model])
+
+
+@contextmanager
+def _opened(output: str | None) -> Iterator[BinaryIO]:
+    if output is None:
+        yield sys.stdout.buffer
+    else:
+        with atomic_writer(output) as stream:
+            yield stream
