@@ -1,1 +1,5 @@
 """Freezing a fitted model into a file for a device."""
+
+from fewrisk.export.onnx_file import to_onnx
+
+__all__ = ["to_onnx"]

@@ -1,4 +1,4 @@
-"""Writing outputs so that a failure never costs an existing file."""
+"""Reading within a limit, and writing so that a failure never costs an existing file."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -53,3 +53,12 @@ def atomic_writer(output: StrPath) -> Iterator[BinaryIO]:
 def write_atomically(output: StrPath, content: bytes) -> None:
     with atomic_writer(output) as stream:
         stream.write(content)
+
+
+def read_limited(source: StrPath, limit: int) -> bytes:
+    """A whole model file, unless it is larger than any that fewrisk writes."""
+    with Path(source).open("rb") as stream:
+        content = stream.read(limit + 1)
+    if len(content) > limit:
+        raise FewriskError(f"{source} is over the {limit // 2**20} MB limit for a model file")
+    return content

@@ -1,0 +1,105 @@
+"""A trained model as one ONNX file, checked against the model before anyone sees it."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewrisk.export.builder import GraphBuilder
+from fewrisk.export.sealing import seal
+from fewrisk.runtime.decisions import FIELDS
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.files import StrPath, check_output, write_atomically
+from fewrisk.runtime.model_file import ModelFile
+from fewrisk.runtime.scorer import INPUT, OUTPUT
+
+if TYPE_CHECKING:
+    from fewrisk.training import RiskClassifier
+    from fewrisk.training.model import Model
+    from fewrisk.training.predictor import Predictor
+
+TOLERANCE = 1e-5
+_CHECKED_ROWS, _KNOWN_ROWS = 256, 4
+
+
+def to_onnx(model: "RiskClassifier", path: StrPath) -> None:
+    """Write the file, once onnxruntime has scored with it as `model` does."""
+    check_output(path)
+    write_atomically(path, build_onnx(model))
+
+
+def build_onnx(estimator: "RiskClassifier") -> bytes:
+    model = exportable(estimator)
+    predictor, graph = model.fitted.predictor, GraphBuilder()
+    score = predictor.score(graph, graph.input(INPUT, ["N", len(model.schema.columns)]))
+    rows, known = _check_rows(predictor)
+    expected = predictor(rows)
+    content = seal(
+        graph.finish({OUTPUT: (score, ["N", len(FIELDS)])}),
+        {"kind": "features", **describe(model)},
+        {INPUT: rows[known]},
+        {OUTPUT: expected[known].round(7).astype(np.float32)},
+    )
+    (actual,) = ModelFile(content, "the exported file").session.run(None, {INPUT: rows})
+    if not np.allclose(actual, expected, rtol=0, atol=TOLERANCE, equal_nan=True):
+        gap = np.nanmax(np.abs(actual - expected))
+        raise FewriskError(
+            f"the exported file differs from the model by {gap:.1e}, over the limit of "
+            f"{TOLERANCE:.0e}, so it was not written; train with another seed, and report this"
+        )
+    return content
+
+
+def exportable(estimator: "RiskClassifier") -> "Model":
+    """The estimator's trained model, if it can score one row at a time."""
+    if not hasattr(estimator, "model_"):
+        raise FewriskError("only a fitted RiskClassifier can be exported; call fit first")
+    model = estimator.model_
+    if model.settings.fusion == "test-set" and model.settings.method != "idem":
+        raise FewriskError(
+            "test-set fusion cannot be exported, since one patient's score would depend on the "
+            "others; train with the fusion 'gplvm' or 'average'"
+        )
+    return model
+
+
+def describe(model: "Model") -> dict[str, Any]:
+    """The metadata that every export of this model carries."""
+    fitted = model.fitted
+    columns = zip(
+        model.schema.to_json(), fitted.predictor.guards.profiles, fitted.attention, strict=True
+    )
+    training = asdict(model.record)
+    # The names of thousands of unused genes would outweigh the model.
+    training["left_out"] = dict(Counter(model.record.left_out.values()))
+    return {
+        "columns": [
+            {**column, **asdict(profile), "attention": round(float(attention), 5)}
+            for column, profile, attention in columns
+        ],
+        "most_missing": fitted.predictor.guards.most_missing,
+        "threshold": fitted.predictor.calibration.threshold,
+        "sensitivity": fitted.sensitivity,
+        "prevalence": fitted.prevalence,
+        "held_out": fitted.held_out_figures(),
+        "training": training,
+        "settings": {
+            name: np.asarray(value).item() for name, value in vars(model.settings).items()
+        },
+    }
+
+
+def _check_rows(predictor: "Predictor") -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+    """Synthetic rows, ordinary and odd, and which of them go into the file."""
+    ordinary = predictor.guards.synthetic_rows(_CHECKED_ROWS)
+    odd = np.repeat(ordinary[:1], 4, axis=0)
+    odd[0], odd[1, 0], odd[2, -1], odd[3] = np.nan, np.inf, 1e30, -1
+    rows = np.concatenate([ordinary, odd])
+    # Rounding may fairly put a risk this close to the threshold on either side.
+    risk = predictor(rows)[:, 0]
+    settled = ~np.isclose(risk, predictor.calibration.threshold, rtol=1e-4, atol=2e-7)
+    by_risk = np.argsort(np.nan_to_num(risk[:_CHECKED_ROWS][settled[:_CHECKED_ROWS]]))
+    spread = by_risk[np.linspace(0, len(by_risk) - 1, min(_KNOWN_ROWS, len(by_risk)), dtype=int)]
+    return rows[settled], np.append(spread, np.arange(len(by_risk), settled.sum()))

@@ -1,0 +1,74 @@
+"""`fewrisk train`."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fewrisk.cli.options import StudyOptions, study_options
+from fewrisk.cli.summary import operating_point, printable
+from fewrisk.cli.training_options import training_options
+from fewrisk.runtime.files import check_output
+
+if TYPE_CHECKING:
+    from fewrisk.tables import Study
+    from fewrisk.training.model import Model
+
+_FEW_EVENTS = 10
+_SUSPICIOUS_AUROC = 0.999
+_CHANCE_AUROC = 0.55
+
+
+@click.command()
+@click.argument("table")
+@study_options
+@training_options
+@click.option("-o", "--output", required=True, metavar="FILE", help="The model file to write.")
+def train(table: str, study: StudyOptions, parameters: dict[str, Any], output: str) -> None:
+    """Fit a risk model on a labelled table."""
+    check_output(output, [table])
+    from fewrisk.training import RiskClassifier
+
+    rows = study.read(table)
+    estimator = RiskClassifier(**parameters, verbose=True).fit_study(rows)
+    estimator.save(output)
+    for title, text in _summary(rows, estimator.model_):
+        click.echo(f"{title:<10} {printable(text)}")
+    click.echo(f"{'Saved':<10} {output}")
+
+
+def _summary(study: "Study", model: "Model") -> list[tuple[str, str]]:
+    from fewrisk.runtime.names import listing
+
+    record, figures = model.record, model.fitted.held_out_figures()
+    rows = f"{record.rows:,}" + (f" in {record.groups:,} groups" if record.groups else "")
+    if study.unlabelled:
+        rows += f"; {study.unlabelled:,} more without a label were left out"
+    events = f"{record.events:,} ({record.events / record.rows:.1%})"
+    lines = [
+        ("Rows", rows),
+        ("Events", f"{events}; positive is {study.label} = {listing(study.positive)}"),
+        ("Columns", f"{len(model.schema.names)} used: {listing(model.schema.names, 30)}"),
+    ]
+    by_reason = defaultdict(list)
+    for name, reason in (dict.fromkeys(study.dropped, "--drop") | record.left_out).items():
+        by_reason[reason].append(name)
+    lines += [("Left out", f"{listing(names)} ({reason})") for reason, names in by_reason.items()]
+    leading = sorted(zip(model.fitted.attention, model.schema.names, strict=True), reverse=True)
+    lines += [
+        (
+            "Held out",
+            f"AUROC {figures['auroc']:.3f}, average precision {figures['average_precision']:.3f}, "
+            f"Brier score {figures['brier']:.4f}",
+        ),
+        ("Threshold", operating_point(model.fitted.predictor.calibration.threshold, figures)),
+        ("Leading", ", ".join(f"{name} {share:.0%}" for share, name in leading[:5])),
+    ]
+    notes = list(study.remarks)
+    if (fewest := min(record.events, record.rows - record.events)) < _FEW_EVENTS:
+        notes.append(f"with {fewest} rows in one class, these figures say very little")
+    if figures["auroc"] > _SUSPICIOUS_AUROC:
+        notes.append("this is almost perfect; check that no leading column gives the label away")
+    if figures["auroc"] < _CHANCE_AUROC:
+        notes.append("this model does no better than chance on held-out rows")
+    return lines + [("Note", note) for note in notes]

@@ -1,0 +1,45 @@
+"""The model's options, shared by `train` and `evaluate`."""
+
+from functools import wraps
+from typing import Any
+
+import click
+
+from fewrisk.cli.options import Command
+
+SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+# By RiskClassifier's name for each. One that is not given keeps that class's default.
+_OPTIONS: dict[str, tuple[str, Any, str]] = {
+    "method": (
+        "--method",
+        click.Choice(["full", "idem", "gp-ensemble"]),
+        "Both parts (the default), or one alone.",
+    ),
+    "sensitivity": ("--sensitivity", SHARE, "The share of events to catch; 0.9 by default."),
+    "random_state": ("--seed", click.IntRange(0), "The same seed gives the same model."),
+    "device": ("--device", click.Choice(["auto", "cpu", "cuda"]), "Where to train."),
+    "n_centres": ("--centres", int, "The most RBF centres; fewer make a smaller model."),
+    "n_branches": ("--branches", int, "How many classifiers the ensemble has."),
+    "majority_share": ("--majority-share", float, "The share of the majority in each branch."),
+    "smote": ("--smote", float, "Synthetic minority rows for each real one."),
+    "fusion": ("--fusion", click.Choice(["gplvm", "average", "test-set"]), "How branches join."),
+    "distance": (
+        "--distance",
+        click.Choice(["cosine", "euclidean", "manhattan"]),
+        "IDEM's distance.",
+    ),
+}
+
+
+def training_options(command: Command) -> Command:
+    """Hands the command one argument, `parameters`, for `RiskClassifier(**parameters)`."""
+
+    @wraps(command)
+    def call(*args: Any, **values: Any) -> Any:
+        given = {name: value for name in _OPTIONS if (value := values.pop(name)) is not None}
+        return command(*args, **values, parameters=given)
+
+    for name, (flag, kind, text) in reversed(_OPTIONS.items()):
+        call = click.option(flag, name, type=kind, help=text)(call)
+    return call

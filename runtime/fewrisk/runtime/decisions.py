@@ -1,0 +1,25 @@
+"""What the last two numbers of a score mean. The graph, the C header and Python all follow this."""
+
+from enum import IntFlag
+from functools import cache
+from typing import Literal
+
+Decision = Literal["unsure", "clear", "alert"]
+
+FIELDS = ("risk", "low", "high", "decision", "reasons")
+DECISIONS: tuple[Decision, ...] = ("unsure", "clear", "alert")  # By code.
+
+
+class Reason(IntFlag):
+    """Why the model has no grounds to call a row clear."""
+
+    OUT_OF_RANGE = 1
+    UNSEEN_CATEGORY = 2
+    TOO_MANY_MISSING = 4
+    INVALID_VALUE = 8  # Infinite or unreadable; the risk is NaN.
+    ALL_MISSING = 16  # The risk is NaN.
+
+
+@cache
+def reason_names(bits: float) -> tuple[str, ...]:
+    return tuple(name.lower() for name, bit in Reason.__members__.items() if int(bits) & bit)

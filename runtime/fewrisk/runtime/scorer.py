@@ -1,0 +1,129 @@
+"""Scores feature vectors with an exported model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fewrisk.runtime.decisions import DECISIONS, FIELDS, Decision, Reason, reason_names
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.files import StrPath
+from fewrisk.runtime.model_file import ModelFile
+from fewrisk.runtime.schema import Schema
+
+INPUT = "features"
+OUTPUT = "score"
+
+# Rows go through the graph in blocks of about this many values, which keeps them in the cache.
+_BLOCK_VALUES = 8192
+_FLOAT32 = np.dtype(np.float32)
+_DECISION_NAMES = dict(enumerate(DECISIONS))
+_REASON_NAMES = {bits: reason_names(bits) for bits in range(2 ** len(Reason))}
+
+
+class Score(NamedTuple):
+    """One patient's score. Act on `decision`: `risk` is NaN when the input is unusable."""
+
+    risk: float
+    low: float
+    high: float
+    decision: Decision
+    reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Many scores. `raw` is the graph's own output, float32 [N, 5]."""
+
+    raw: NDArray[np.float32]
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    @property
+    def risk(self) -> NDArray[np.float32]:
+        return self.raw[:, 0]
+
+    @property
+    def low(self) -> NDArray[np.float32]:
+        return self.raw[:, 1]
+
+    @property
+    def high(self) -> NDArray[np.float32]:
+        return self.raw[:, 2]
+
+    @property
+    def decision(self) -> NDArray[np.str_]:
+        return np.array(DECISIONS)[self.raw[:, 3].astype(np.intp)]
+
+    @property
+    def reasons(self) -> NDArray[np.object_]:
+        """A tuple of names for each row."""
+        return np.fromiter(_REASON_NAMES.values(), object)[self.raw[:, 4].astype(np.intp)]
+
+
+class Scorer:
+    """An exported model, checked at load. One instance may be shared between threads."""
+
+    def __init__(self, path: StrPath, *, threads: int = 1) -> None:
+        self.file = ModelFile.open(path, kind="features", threads=threads)
+        self.metadata = self.file.metadata
+        self.schema = Schema.from_json(self.metadata.get("columns"))
+        self._width = len(self.schema.columns)
+        self._vector_shape = (self._width,)
+        self._block = max(32, _BLOCK_VALUES // self._width)
+        self._outputs = [OUTPUT]
+        # The public `run` spends a microsecond a call on checks that the self-test has passed.
+        self._run = self.file.session._sess.run
+
+    @property
+    def threshold(self) -> float:
+        """The risk above which the decision is `alert`."""
+        return float(self.metadata["threshold"])
+
+    def encode(self, columns: Any) -> NDArray[np.float32]:
+        """A DataFrame, or a mapping from name to values, as float32 [N, d]."""
+        return self.schema.encode(columns)
+
+    def score(self, row: Mapping[str, Any] | ArrayLike) -> Score:
+        """Score one mapping from name to value, or one encoded vector."""
+        if type(row) is np.ndarray and row.dtype is _FLOAT32 and row.shape == self._vector_shape:
+            matrix = row[None]
+        else:
+            matrix = self.encode_row(row)
+        ((risk, low, high, decision, bits),) = self._run(self._outputs, {INPUT: matrix}, None)[
+            0
+        ].tolist()
+        fields = (risk, low, high, _DECISION_NAMES[decision], _REASON_NAMES[bits])
+        return tuple.__new__(Score, fields)  # Twice as fast as calling Score.
+
+    def score_batch(self, matrix: Any) -> Scores:
+        """Score encoded rows [N, d], or anything that `encode` takes."""
+        rows = self.encode(matrix) if hasattr(matrix, "keys") else self._numbers(matrix, "matrix")
+        raw = np.empty((len(rows), len(FIELDS)), np.float32)
+        for start in range(0, len(rows), self._block):
+            block = slice(start, start + self._block)
+            raw[block] = self._run(self._outputs, {INPUT: rows[block]}, None)[0]
+        return Scores(raw)
+
+    def encode_row(self, row: Any) -> NDArray[np.float32]:
+        """One mapping or vector as float32 [1, d]."""
+        if hasattr(row, "keys"):
+            return self.schema.encode_row(row)
+        return self._numbers(row, "vector")[None]
+
+    def _numbers(self, values: Any, form: str) -> NDArray[np.float32]:
+        try:
+            with np.errstate(over="ignore"):
+                numbers = np.ma.filled(np.asanyarray(values, np.float32), np.nan)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise FewriskError(
+                f"a {form} must hold numbers only ({error}); pass values by name, or encode them"
+            ) from error
+        if numbers.ndim != (2 if form == "matrix" else 1) or numbers.shape[-1] != self._width:
+            raise FewriskError(
+                f"expected a {form} with {self._width} columns, but its shape is {numbers.shape}"
+            )
+        return np.asarray(numbers)

@@ -1,0 +1,78 @@
+"""From held-out latent values to a risk, its interval and the alert threshold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit, ndtri
+
+from fewrisk.training.graph import Array, Graph, Value
+
+COVERAGE = 0.9
+# The latent is close to log odds already, which matters when only ten events say otherwise.
+_SLOPE_PRIOR_DEVIATION = 0.35
+_LEAST_SLOPE = 0.05  # A model that fails on held-out rows is flattened, never inverted.
+_THRESHOLD_MARGIN = 1e-3  # In log odds: tied rows must not land on the threshold itself.
+_RISK_LIMIT = 1e-6  # float32 sigmoids are no more exact than this.
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """log odds = slope * latent + intercept."""
+
+    slope: float
+    intercept: float
+    variance: float  # Of the log odds, from not knowing these two exactly.
+    threshold: float = 0.5
+
+    @classmethod
+    def fit(cls, latent: Array, outcome: Array) -> "Calibration":
+        """Platt scaling, with a prior that the slope is near 1."""
+        centre = float(latent.mean())
+        design = np.column_stack([latent - centre, np.ones(len(latent))])
+        prior = np.array([_SLOPE_PRIOR_DEVIATION**-2, 0.0])
+
+        def loss(line: Array) -> tuple[float, Array]:
+            odds, pull = design @ line, prior * (line - 1)
+            value = (np.logaddexp(0, odds) - outcome * odds).sum() + pull @ (line - 1) / 2
+            return value, design.T @ (expit(odds) - outcome) + pull
+
+        start = [_LEAST_SLOPE, logit(outcome.mean())]
+        line = minimize(loss, start, jac=True, bounds=[(_LEAST_SLOPE, None), (None, None)]).x
+        risk = expit(design @ line)
+        covariance = np.linalg.inv((design.T * risk * (1 - risk)) @ design + np.diag(prior + 1e-6))
+        variance = np.mean((design @ covariance * design).sum(axis=1))
+        return cls(float(line[0]), float(line[1] - line[0] * centre), float(variance))
+
+    def log_odds(self, latent: Array) -> Array:
+        return self.slope * latent + self.intercept
+
+    def for_sensitivity(self, event_latent: Array, sensitivity: float) -> "Calibration":
+        """Set the highest threshold whose expected sensitivity on new events is as asked.
+
+        A new event falls below the k-th lowest of n held-out ones with probability k / (n + 1).
+        """
+        odds = np.sort(self.log_odds(event_latent))
+        rank = (1 - sensitivity) * (len(odds) + 1) + 1e-9
+        if rank >= 1:
+            cut = odds[min(int(rank), len(odds)) - 1]
+        else:  # Too few events to have seen that tail: extend it as a normal one.
+            cut = odds[0] + odds.std() * (
+                ndtri(rank / (len(odds) + 1)) - ndtri(1 / (len(odds) + 1))
+            )
+        threshold = np.clip(expit(cut - _THRESHOLD_MARGIN), _RISK_LIMIT, 1 - _RISK_LIMIT)
+        return replace(self, threshold=float(np.float32(threshold)))
+
+    def emit(
+        self, graph: Graph, latent: Value, centre: float, squares: Value, variance_weights: Array
+    ) -> Value:
+        """(risk, low, high, ½, ½) for `centre + latent`, of variance `squares @ weights`."""
+        three = np.array([[1.0, 1, 1, 0, 0]])
+        middle = graph.op(
+            "Gemm", latent, self.slope * three, (self.slope * centre + self.intercept) * three[0]
+        )
+        scaled = self.slope**2 * variance_weights
+        deviation = graph.op("Sqrt", graph.op("Gemm", squares, scaled, np.full(1, self.variance)))
+        sides = ndtri((1 + COVERAGE) / 2) * np.array([[0.0, -1, 1, 0, 0]])
+        odds = graph.op("Gemm", deviation, sides, middle)
+        return graph.op("Clip", graph.op("Sigmoid", odds), _RISK_LIMIT / 2, 1 - _RISK_LIMIT / 2)

@@ -1,0 +1,283 @@
+"""`RiskClassifier`, the scikit-learn face of training."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import asdict, fields, replace
+from importlib.metadata import version
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, check_random_state
+from tqdm import tqdm
+
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.files import StrPath
+from fewrisk.runtime.names import listing
+from fewrisk.runtime.schema import Schema
+from fewrisk.training import storage
+from fewrisk.training.columns import infer_schema
+from fewrisk.training.fusion import branch_latents
+from fewrisk.training.graph import Array
+from fewrisk.training.inputs import as_frame, group_codes, two_classes
+from fewrisk.training.model import Label, Model, Record
+from fewrisk.training.predictor import network_heads
+from fewrisk.training.prototypes import Distance
+from fewrisk.training.settings import Device, Embedding, FusionName, Method, Settings
+
+if TYPE_CHECKING:
+    from fewrisk.tables import Study
+
+_LIBRARIES = ("fewrisk", "numpy", "torch", "gpytorch", "imbalanced-learn", "scikit-learn")
+
+
+class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """IDEM and an ensemble of Gaussian-process classifiers, calibrated on held-out rows.
+
+    Args:
+        method: "full" joins both; "idem" and "gp-ensemble" are each alone.
+        categorical: Names or positions of columns whose numbers are codes. Text always is.
+        positive: The label of the event. By default the later one in sorted order.
+        sensitivity: The share of events that the threshold is set to catch.
+        n_branches: How many classifiers the ensemble has.
+        majority_share: The share of the majority class that each draws, within a cost limit.
+        smote: Synthetic minority rows for each real one, in each branch.
+        n_centres: The most RBF centres. Fewer make a smaller and faster model.
+        fusion: "gplvm" and "average" score row by row. "test-set" fits a GPLVM to all the rows
+            being scored, for research: it is uncalibrated and cannot be exported.
+        distance: IDEM's distance between embeddings.
+        attention: Whether columns start with, and IDEM learns, weights of their own.
+        embedding: Whether the kernel sees IDEM's embedding. On "auto", held-out rows decide.
+        device: Where to train. "auto" takes a GPU for large tables.
+        random_state: The seed.
+        verbose: Whether to show a progress bar.
+    """
+
+    def __init__(
+        self,
+        *,
+        method: Method = "full",
+        categorical: Sequence[str | int] | None = None,
+        positive: Label | None = None,
+        sensitivity: float = 0.9,
+        n_branches: int = 8,
+        majority_share: float = 0.7,
+        smote: float = 0.0,
+        n_centres: int = 32,
+        fusion: FusionName = "gplvm",
+        distance: Distance = "cosine",
+        attention: bool = True,
+        embedding: Embedding = "auto",
+        device: Device = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.method = method
+        self.categorical = categorical
+        self.positive = positive
+        self.sensitivity = sensitivity
+        self.n_branches = n_branches
+        self.majority_share = majority_share
+        self.smote = smote
+        self.n_centres = n_centres
+        self.fusion = fusion
+        self.distance = distance
+        self.attention = attention
+        self.embedding = embedding
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows of one group, such as a patient, are always held out together."""
+        settings = Settings(**{each.name: getattr(self, each.name) for each in fields(Settings)})
+        frame, named = as_frame(X)
+        names = tuple(map(str, frame.columns))
+        classes, event, outcome = two_classes(y, len(frame), self.positive)
+        codes = group_codes(groups, len(frame))
+        categorical = self._categorical_names(names)
+        schema, left_out = infer_schema(frame, categorical)
+        if not schema.columns:
+            reasons = listing([f"{name}: {reason}" for name, reason in left_out.items()])
+            raise FewriskError(f"no column is left to learn from ({reasons})")
+        matrix = schema.encode(frame)
+        levels = np.array([len(column.categories or ()) for column in schema.columns])
+        seed = self._seed()
+
+        from fewrisk.training import pipeline
+
+        shown = "training {percentage:3.0f}%|{bar:30}| {elapsed}"
+        with tqdm(total=pipeline.STAGES, disable=not self.verbose, bar_format=shown) as bar:
+            fitted, used = pipeline.fit(matrix, outcome, codes, levels, settings, seed, bar.update)
+            bar.update(pipeline.STAGES - bar.n)
+        for at in np.setdiff1d(np.arange(len(levels)), used):
+            left_out[schema.names[at]] = f"not among the {len(used)} strongest"
+        label = getattr(y, "name", None)
+        record = Record(
+            label=None if label is None else str(label),
+            positive=(str(classes[event]),),
+            rows=len(outcome),
+            events=int(outcome.sum()),
+            groups=None if codes is None else int(codes.max()) + 1,
+            left_out=left_out,
+            seed=seed,
+            data_sha256=_sha256(schema.to_json(), matrix, outcome.astype(np.uint8)),
+            settings_sha256=_sha256([asdict(settings), seed]),
+            versions={library: version(library) for library in _LIBRARIES},
+        )
+        self.model_ = Model(
+            schema=Schema(tuple(schema.columns[at] for at in used)),
+            fitted=fitted,
+            settings=settings,
+            record=record,
+            given_names=names,
+            named=named,
+            categorical=None if self.categorical is None else tuple(categorical),
+            classes=tuple(classes.tolist()),
+            positive_index=event,
+        )
+        return self
+
+    def fit_study(self, study: "Study") -> Self:
+        """Fit on what `fewrisk.tables.read_study` read, recording its label and events."""
+        self.set_params(categorical=study.categorical, positive=None)
+        self.fit(study.features, study.outcome, study.groups)
+        record = replace(self.model_.record, label=study.label, positive=study.positive)
+        self.model_ = replace(self.model_, record=record)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`; NaN for an unusable row."""
+        matrix = self._encode(X)
+        if self.model_.settings.fusion == "test-set" and self.model_.settings.method != "idem":
+            from fewrisk.training.transductive import fuse_test_set
+
+            risk = expit(fuse_test_set(*self.branch_latents(X)))
+            risk[np.isnan(self.model_.fitted.predictor(matrix)[:, 0])] = np.nan
+        else:
+            risk = self.model_.fitted.predictor(matrix)[:, 0]
+        return np.column_stack([1 - risk, risk] if self.model_.positive_index else [risk, 1 - risk])
+
+    def predict(self, X: Any) -> Array:
+        """The event's label where the risk is over `threshold_`, or unknown."""
+        safe = self.predict_proba(X)[:, self.model_.positive_index] <= self.threshold_
+        return np.asarray(self.classes_[safe ^ self.model_.positive_index])
+
+    def predict_interval(self, X: Any) -> Array:
+        """The 90% interval of the event's risk [N, 2]."""
+        matrix = self._encode(X)
+        return self.model_.fitted.predictor(matrix)[:, 1:3]
+
+    def branch_latents(self, X: Any) -> tuple[Array, Array]:
+        """Each branch's latent mean and variance [N, branches], in uncalibrated log odds."""
+        matrix, fitted = self._encode(X), self.model_.fitted
+        if self.model_.settings.method == "idem":
+            raise FewriskError("the method 'idem' has no branches")
+        heads = network_heads(fitted.predictor.ramps, fitted.predictor.network, matrix)
+        return branch_latents(heads, fitted.variance_ratios)
+
+    def embed(self, X: Any) -> Array:
+        """IDEM's embedding of each row."""
+        matrix, fitted = self._encode(X), self.model_.fitted
+        if fitted.encoder is None:
+            raise FewriskError("the method 'gp-ensemble' has no encoder")
+        return network_heads(fitted.predictor.ramps, fitted.encoder, matrix)
+
+    def retargeted(
+        self, *, sensitivity: float | None = None, prevalence: float | None = None
+    ) -> Self:
+        """A copy with another threshold or prevalence. Nothing is refitted."""
+        check_is_fitted(self)
+        fitted = self.model_.fitted.retargeted(sensitivity=sensitivity, prevalence=prevalence)
+        other = copy(self)
+        other.model_ = replace(self.model_, fitted=fitted)
+        return other
+
+    def save(self, path: StrPath) -> None:
+        check_is_fitted(self)
+        storage.save(self.model_, path)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        model = storage.load(path)
+        estimator = cls(
+            **asdict(model.settings),
+            categorical=model.categorical,
+            positive=None if model.positive_index else model.classes[0],
+            random_state=model.record.seed,
+        )
+        estimator.model_ = model
+        return estimator
+
+    @property
+    def classes_(self) -> Array:
+        return np.array(self.model_.classes)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.model_.given_names)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self.model_.named:
+            raise AttributeError("the model was fitted without column names")
+        return np.array(self.model_.given_names, object)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """The attention on each column given to `fit`. They sum to 1; one left out has 0."""
+        check_is_fitted(self)
+        attention = dict(zip(self.schema_.names, self.model_.fitted.attention, strict=True))
+        return np.array([attention.get(name, 0.0) for name in self.model_.given_names])
+
+    @property
+    def schema_(self) -> Schema:
+        """The columns that the model uses, in the order of its feature vector."""
+        return self.model_.schema
+
+    @property
+    def threshold_(self) -> float:
+        return self.model_.fitted.predictor.calibration.threshold
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _encode(self, X: Any) -> Array:
+        check_is_fitted(self)
+        frame, named = as_frame(X)
+        if not (named and self.model_.named):
+            if frame.shape[1] != self.n_features_in_:
+                raise FewriskError(
+                    f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input"
+                )
+            frame = frame.set_axis(list(self.model_.given_names), axis=1)
+        return self.schema_.encode(frame)
+
+    def _categorical_names(self, names: Sequence[str]) -> list[str]:
+        given = () if self.categorical is None else self.categorical
+        # A position past the end stays as it is, and is then reported as no column's name.
+        by_position: dict[object, str] = dict(enumerate(names))
+        wanted = [given] if isinstance(given, str) else given
+        return [by_position.get(column, str(column)) for column in wanted]
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            if (seed := int(self.random_state)) < 0:
+                raise FewriskError(f"the seed must not be negative, but it is {seed}")
+            return seed
+        return int(check_random_state(self.random_state).randint(2**31))
+
+
+def _sha256(description: object, *arrays: Array) -> str:
+    digest = hashlib.sha256(json.dumps(description, default=float).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()

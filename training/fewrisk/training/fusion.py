@@ -1,0 +1,78 @@
+"""Fusing the branches' latent means and variances into one value a row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from fewrisk.training.graph import Array, Graph, Value
+from fewrisk.training.network import Network
+
+
+def branch_latents(heads: Array, variance_ratios: Array) -> tuple[Array, Array]:
+    """An ensemble network's heads as latent means and variances [rows, branches]."""
+    means, spreads = np.split(heads, [len(variance_ratios)], axis=1)
+    return means, (spreads**2).sum(axis=1, keepdims=True) * variance_ratios
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """latent = centre + (means @ weights + offset) / (1 + doubt * variance).
+
+    `variance` is the branches' mean variance for the row. The ensemble's network has one head
+    for each branch's mean, then heads whose squares sum to that variance.
+    """
+
+    weights: Array  # [branches]
+    offset: float
+    doubt: float
+    centre: float
+
+    @classmethod
+    def average(cls, branches: int) -> "Fusion":
+        return cls(np.full(branches, 1 / branches), 0.0, 0.0, 0.0)
+
+    @classmethod
+    def gplvm(cls, means: Array, variances: Array) -> "Fusion":
+        """Fit a GPLVM to held-out branch outputs [rows, branches], and freeze it.
+
+        Branch k reports `level_k + gain_k * t` plus noise, with `t ~ N(0, 1)`. That is the GPLVM
+        with a linear kernel, whose mapping cannot fold back in the tails. Its most probable
+        latent values are the first principal component. For a new row, with noises `n_k * s`,
+
+            E[t] = sum(gain_k * (mean_k - level_k) / n_k) / (s + sum(gain_k² / n_k)),
+
+        where `s` is the row's variance relative to the usual one.
+        """
+        level = means.mean(axis=0)
+        centred = means - level
+        left, strengths, right = np.linalg.svd(centred, full_matrices=False)
+        gain = np.abs(right[0]) * strengths[0] / np.sqrt(len(means))  # Higher means riskier.
+        scatter = (centred - strengths[0] * np.outer(left[:, 0], right[0])).var(axis=0)
+        noise = scatter + variances.mean(axis=0)
+        precision = float((gain**2 / noise).sum())
+        if precision < 1e-9:  # The branches tell no rows apart, so there is no mapping to learn.
+            return cls.average(len(level))
+        # s = (scatter + variance) / noise, averaged over branches. The scale returns E[t] to the
+        # branches' own units, log odds, for a row of usual variance.
+        floor = precision + scatter.mean() / noise.mean()
+        weights = gain / noise * gain.mean() * (1 + precision) / precision / floor
+        doubt = 1 / noise.mean() / floor
+        return cls(weights, float(-level @ weights), float(doubt), float(level.mean()))
+
+    def fold(self, network: Network) -> Network:
+        """The network with its branch means already summed into the first head."""
+        spreads = len(network.bias) - len(self.weights)
+        matrix = block_diag(self.weights[:, None], np.eye(spreads))
+        return network.mixed(matrix, np.append(self.offset, np.zeros(spreads)))
+
+    def emit(self, graph: Graph, heads: Value, pick: Array) -> tuple[Value, Value]:
+        """The latent less `centre` [N, 1], and the squared heads. `heads @ pick` are ours."""
+        squares = graph.op("Mul", heads, heads)
+        total = graph.op("Gemm", heads, pick[:, :1])
+        divisor = graph.op("Gemm", squares, self.doubt * self.variance_weights(pick), np.ones(1))
+        return graph.op("Div", total, divisor), squares
+
+    def variance_weights(self, pick: Array) -> Array:
+        """The variance is `squared heads @ these`."""
+        return np.asarray(pick[:, 1:].sum(axis=1, keepdims=True))

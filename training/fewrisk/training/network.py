@@ -1,0 +1,71 @@
+"""The frozen weights between the ramps and a few outputs, the heads."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewrisk.training.graph import Array, Graph, Value
+from fewrisk.training.ramps import FULL
+
+# Lower exponents give subnormal kernel values, which are very slow on some CPUs.
+_LEAST_EXPONENT = -40.0
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Units between the ramps and the heads.
+
+    With `squares` they are the kernel's centres, `exp(ramps @ weights + bias + ramps² @ squares)`.
+    Without, they are the encoder's hidden layer, `relu(ramps @ weights + bias)`.
+    """
+
+    weights: Array  # [ramps, units]
+    bias: Array  # [units]
+    squares: Array | None  # [ramps, 1]
+    heads: Array  # [units, heads]
+
+    def emit(self, graph: Graph, ramps: Value) -> Value:
+        sums = graph.op("Gemm", ramps, self.weights / FULL, self.bias)
+        if self.squares is None:
+            return graph.op("Relu", sums)
+        norms = graph.op("Gemm", graph.op("Mul", ramps, ramps), self.squares / FULL**2)
+        exponents = graph.op("Gemm", norms, np.ones((1, len(self.bias))), sums)
+        return graph.op("Exp", graph.op("Clip", exponents, _LEAST_EXPONENT, 0.0))
+
+
+@dataclass(frozen=True)
+class Network:
+    """heads = ramps @ weights + bias, plus each layer's units @ its heads."""
+
+    weights: Array  # [ramps, heads]
+    bias: Array  # [heads]
+    layers: tuple[Layer, ...]
+
+    def emit(self, graph: Graph, ramps: Value) -> Value:
+        heads = graph.op("Gemm", ramps, self.weights / FULL, self.bias)
+        for layer in self.layers:
+            heads = graph.op("Gemm", layer.emit(graph, ramps), layer.heads, heads)
+        return heads
+
+    def mixed(self, matrix: Array, added: Array | float = 0.0) -> "Network":
+        """The network whose heads are `heads @ matrix + added`."""
+        layers = tuple(replace(layer, heads=layer.heads @ matrix) for layer in self.layers)
+        return Network(self.weights @ matrix, self.bias @ matrix + added, layers)
+
+    def moved(self, places: Array, count: int) -> "Network":
+        """The same network over `count` ramps, of which its own are now at `places`."""
+
+        def spread(weights: Array) -> Array:
+            result = np.zeros((count, weights.shape[1]))
+            np.add.at(result, places, weights)
+            return result
+
+        layers = tuple(
+            replace(
+                layer,
+                weights=spread(layer.weights),
+                squares=None if layer.squares is None else spread(layer.squares),
+            )
+            for layer in self.layers
+        )
+        return Network(spread(self.weights), self.bias, layers)

@@ -1,0 +1,64 @@
+"""Moving between NumPy and the training device, with all chance drawn from one seed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.training.graph import Array
+
+# Below this many cells the matrices are too small to repay a GPU's launches or a thread pool.
+LARGE_TABLE_CELLS = 1_000_000
+
+
+class Draws:
+    """Chance comes from NumPy on every device, so a GPU fit follows the same path as a CPU fit."""
+
+    def __init__(self, seed: int, device: torch.device) -> None:
+        self.random = np.random.default_rng(seed)
+        self.device = device
+
+    def tensor(self, array: Array) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.device)
+
+    def indices(self, array: Array) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.int64, device=self.device)
+
+    def normal(self, *shape: int) -> Tensor:
+        return self.tensor(self.random.standard_normal(shape, np.float32))
+
+    def seed(self) -> int:
+        return int(self.random.integers(2**31))
+
+
+def to_array(tensor: Tensor) -> Array:
+    return tensor.detach().cpu().numpy().astype(np.float64)
+
+
+def choose_device(wanted: str, cells: int) -> torch.device:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise FewriskError("the device 'cuda' was asked for, but torch finds no GPU; use 'cpu'")
+    if wanted == "auto":
+        wanted = "cuda" if cells >= LARGE_TABLE_CELLS and torch.cuda.is_available() else "cpu"
+    return torch.device(wanted)
+
+
+@contextmanager
+def training_state(device: torch.device) -> Iterator[None]:
+    """Settings under which a seed gives the same model, whatever the caller's own may be."""
+    threads, strict = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    torch.set_num_threads(1)
+    if device.type == "cuda":  # Its default way to sum gradients by index varies from run to run.
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        with threadpool_limits(1), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        if device.type == "cuda":
+            torch.use_deterministic_algorithms(strict, warn_only=warn_only)
