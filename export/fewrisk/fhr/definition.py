@@ -1,8 +1,11 @@
 """The parameters of the feature graph, and the column names that tie a table to them."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.names import listing
 
 # Raise this whenever any feature's value changes: a model must never meet another definition.
 VERSION = 1
@@ -51,8 +54,9 @@ class Definition:
     minutes: int = DEFAULT_MINUTES
     lowest_bpm: float = 50.0
     highest_bpm: float = 220.0
-    jump_bpm: float = 12.0
-    spike_bpm: float = 25.0
+    # Limits lie off the monitors' quarter-bpm grid, where rounding would settle a tie.
+    jump_bpm: float = 12.01
+    spike_bpm: float = 25.003
     bridged_seconds: float = 30.0
     steady_bpm: float = 6.3
     steady_seconds: float = 15.0
@@ -78,7 +82,7 @@ class Definition:
     prolonged_seconds: float = 180.0
     late_start_seconds: float = 20.0
     late_nadir_seconds: float = 30.0
-    contraction_rise: float = 9.9
+    contraction_rise: float = 9.93
     contraction_seconds: float = 30.0
 
     def __post_init__(self) -> None:
@@ -95,3 +99,24 @@ class Definition:
     def column(self, feature: str) -> str:
         """The name carries the window and the version through `train` to `export --fhr`."""
         return f"{feature}_{self.minutes}min_v{VERSION}"
+
+    @classmethod
+    def of_columns(cls, names: Sequence[str]) -> "Definition":
+        """The one definition that a model's columns were made with."""
+        marks = (re.fullmatch(r".+_(\d{1,3})min_v(\d{1,3})", name) for name in names)
+        found = sorted({(int(mark[1]), int(mark[2])) for mark in marks if mark})
+        if not found:
+            raise FewriskError(
+                "--fhr needs a model trained on a table from `fewrisk fhr features`, with its "
+                f"column names unchanged, but this one takes {listing(names, 3)}"
+            )
+        if len(found) > 1:
+            mixed = " and ".join(f"{minutes}min_v{version}" for minutes, version in found)
+            raise FewriskError(f"a monitor has one window, but this model mixes {mixed}; use one")
+        ((minutes, version),) = found
+        if version != VERSION:
+            raise FewriskError(
+                f"this model takes version {version} of the FHR features, and this fewrisk has "
+                f"version {VERSION}; run `fewrisk fhr features` and `train` again"
+            )
+        return cls(minutes)
