@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,9 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.files import StrPath
 from fewrisk.runtime.model_file import ModelFile
 from fewrisk.runtime.schema import Schema
+
+if TYPE_CHECKING:
+    from fewrisk.runtime.explain import Explainer, Explanation
 
 INPUT = "features"
 OUTPUT = "score"
@@ -107,6 +111,16 @@ class Scorer:
             block = slice(start, start + self._block)
             raw[block] = self._run(self._outputs, {INPUT: rows[block]}, None)[0]
         return Scores(raw)
+
+    def explain(self, row: Mapping[str, Any] | ArrayLike) -> "Explanation":
+        """The score, and how far each column moves its log odds from a typical patient's."""
+        return self._explainer(self.encode_row(row)[0])
+
+    @cached_property
+    def _explainer(self) -> "Explainer":
+        from fewrisk.runtime.explain import Explainer  # A device that only scores never loads it.
+
+        return Explainer(self)
 
     def encode_row(self, row: Any) -> NDArray[np.float32]:
         """One mapping or vector as float32 [1, d]."""

@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 
 def answer_lines(
-    scorer: "Scorer", stream: BufferedIOBase, id_column: str | None = None
+    scorer: "Scorer", stream: BufferedIOBase, id_column: str | None = None, explain: bool = False
 ) -> Iterator[bytes]:
     """Yield the answers to whatever lines have arrived, never waiting for more."""
     for lines in _arrivals(stream):
         # Short bad lines for a wide model must not make a huge matrix.
         step = max(1, 100_000 // len(scorer.schema.columns))
         for start in range(0, len(lines), step):
-            yield _answer(scorer, lines[start : start + step], id_column)
+            yield _answer(scorer, lines[start : start + step], id_column, explain)
 
 
 def _arrivals(stream: BufferedIOBase) -> Iterator[list[bytes]]:
@@ -45,7 +45,7 @@ def _arrivals(stream: BufferedIOBase) -> Iterator[list[bytes]]:
         yield [bytes(unfinished)]
 
 
-def _answer(scorer: "Scorer", lines: list[bytes], id_column: str | None) -> bytes:
+def _answer(scorer: "Scorer", lines: list[bytes], id_column: str | None, explain: bool) -> bytes:
     schema = scorer.schema
     matrix = np.full((len(lines), len(schema.columns)), UNREADABLE, np.float32)
     records: dict[int, dict[str, Any]] = {}
@@ -72,7 +72,8 @@ def _answer(scorer: "Scorer", lines: list[bytes], id_column: str | None) -> byte
         start = "" if id_column is None else f"{json.dumps(id_column)}: {_id_json(ids.get(at))}, "
         # Nine digits give back the same float32.
         numbers = f'"risk": {risk:.9g}, "low": {low:.9g}, "high": {high:.9g}'.replace("nan", "null")
-        answers.append(f"{{{start}{numbers}, {_verdict(code, bits, notes.get(at))}}}\n")
+        why = f", {json.dumps(scorer.explain(matrix[at]).to_json())[1:-1]}" if explain else ""
+        answers.append(f"{{{start}{numbers}, {_verdict(code, bits, notes.get(at))}{why}}}\n")
     return "".join(answers).encode()
 
 

@@ -19,23 +19,33 @@ _FORMULA = r"^\s*[=+@-]|^[\t\r]"
 _NUMBER = r"^-\d+(\.\d+)?$"
 
 
-def write_scores(scorer: "Scorer", batches: Batches, out: BinaryIO) -> Counter[str]:
+def write_scores(
+    scorer: "Scorer", batches: Batches, out: BinaryIO, explain: bool = False
+) -> Counter[str]:
     """Write one line for each row, and return how often each decision was made."""
     names = [*([] if batches.id_name is None else [batches.id_name]), *FIELDS]
+    names += ["typical_risk", "explanation"] if explain else []
     header = (",".join(_as_text(pa.array(names)).to_pylist()) + "\n").encode()
     counts: Counter[str] = Counter()
     for batch in batches:
         raw = scorer.score_batch(batch.matrix).raw
         out.write(header)  # Not before now, so that a refused table prints nothing.
         header = b""
-        out.write(_csv_rows(raw, batch))
+        out.write(_csv_rows(raw, batch, _explanations(scorer, batch) if explain else None))
         counts.update(
             dict(zip(DECISIONS, np.bincount(raw[:, 3].astype(int)).tolist(), strict=False))
         )
     return counts
 
 
-def _csv_rows(raw: NDArray[np.float32], batch: Batch) -> memoryview:
+def _explanations(scorer: "Scorer", batch: Batch) -> pa.Array:
+    pairs = [(each.typical_risk, each.text()) for each in map(scorer.explain, batch.matrix)]
+    typical = pa.array([risk for risk, _ in pairs], pa.float32()).cast(pa.string())
+    texts = _as_text(pa.array([text for _, text in pairs], pa.string()))
+    return pc.binary_join_element_wise(typical, pc.binary_join_element_wise(texts, "\n", ""), ",")
+
+
+def _csv_rows(raw: NDArray[np.float32], batch: Batch, line_ends: pa.Array | None) -> memoryview:
     codes = raw[:, 4].astype(np.int64) * 4 + raw[:, 3].astype(np.int64)
     coded = pa.array(codes).dictionary_encode()
     verdicts = [
@@ -52,7 +62,10 @@ def _csv_rows(raw: NDArray[np.float32], batch: Batch) -> memoryview:
 
     numbers = [pa.array(raw[:, at], mask=np.isnan(raw[:, at])).cast(pa.string()) for at in range(3)]
     ids = [] if batch.ids is None else [_as_text(batch.ids)]
-    cells = [*ids, *numbers, pc.binary_join_element_wise(words, "\n", "").take(positions)]
+    if line_ends is None:
+        cells = [*ids, *numbers, pc.binary_join_element_wise(words, "\n", "").take(positions)]
+    else:
+        cells = [*ids, *numbers, words.take(positions), line_ends]
     lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
     _, offsets, text = lines.buffers()
     return memoryview(text)[: np.frombuffer(offsets, np.int32)[len(lines)]]
