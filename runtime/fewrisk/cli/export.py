@@ -4,12 +4,26 @@ import click
 
 from fewrisk.cli.summary import operating_point
 from fewrisk.cli.training_options import SHARE
+from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.files import check_output, write_atomically
 
 
 @click.command()
 @click.argument("model")
-@click.option("--target", type=click.Choice(["onnx"]), default="onnx", show_default=True)
+@click.option(
+    "--target",
+    type=click.Choice(["onnx", "c"]),
+    default="onnx",
+    show_default=True,
+    help="One ONNX file, or a folder with model.c and model.h.",
+)
+@click.option(
+    "--profile",
+    "profile_name",
+    metavar="NAME",
+    help="Refuse a model over this device's budget: a name from `fewrisk devices`, or a TOML file.",
+)
+@click.option("--prefix", help="What the names in C start with; fewrisk by default.")
 @click.option("--fhr", is_flag=True, help="Take raw FHR windows, and keep an alarm state.")
 @click.option("--sensitivity", type=SHARE, help="Set the threshold for another sensitivity.")
 @click.option("--prevalence", type=SHARE, help="Move the risk to another share of events.")
@@ -17,16 +31,32 @@ from fewrisk.runtime.files import check_output, write_atomically
 def export(
     model: str,
     target: str,
+    profile_name: str | None,
+    prefix: str | None,
     fhr: bool,
     sensitivity: float | None,
     prevalence: float | None,
     output: str,
 ) -> None:
     """Freeze a trained model into a file for a device."""
+    from fewrisk.devices import load_profile
+    from fewrisk.export import c_budget, c_target
     from fewrisk.export.onnx_file import build_onnx
-    from fewrisk.training import RiskClassifier
 
-    check_output(output, [model])
+    profile = None if profile_name is None else load_profile(profile_name)
+    if target == "c":
+        prefix = c_target.PREFIX if prefix is None else prefix
+        c_target.check_prefix(prefix)
+        c_target.check_folder(output, (model,))
+    elif prefix is not None:
+        raise FewriskError("--prefix names things in C; add --target c")
+    elif profile and profile.runtime == "c":
+        raise FewriskError(f"the profile {profile.name} has no onnxruntime; use --target c")
+    else:
+        check_output(output, [model])
+
+    from fewrisk.training import RiskClassifier  # Slow, so after the checks.
+
     estimator = RiskClassifier.load(model)
     if sensitivity or prevalence:
         estimator = estimator.retargeted(sensitivity=sensitivity, prevalence=prevalence)
@@ -36,8 +66,19 @@ def export(
         content = build_monitor(estimator)
     else:
         content = build_onnx(estimator)
-    write_atomically(output, content)
-    click.echo(f"Wrote {output} ({len(content) / 1000:.0f} KB), after running it against the model")
+    code = None if prefix is None else c_target.build_c(content, prefix)
+
+    if profile:
+        used = c_budget.c_footprint(code, profile) if code else c_budget.onnx_footprint(content)
+        c_budget.check_budget(used, profile)
+        click.echo(f"Fits {profile.name}: {used}")
+    if code:
+        c_target.write_c(code, output)
+        click.echo(f"Wrote model.c and model.h in {output}; call {prefix}_self_test() at power-on")
+    else:
+        write_atomically(output, content)
+        size = f"{len(content) / 1000:.0f} KB"
+        click.echo(f"Wrote {output} ({size}), after running it against the model")
     fitted = estimator.model_.fitted
     point = operating_point(estimator.threshold_, fitted.held_out_figures())
     click.echo(f"At a prevalence of {fitted.prevalence:.1%}, expect for {point}")

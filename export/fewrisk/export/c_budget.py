@@ -1,0 +1,123 @@
+"""What a model takes of a device, for either target, and whether a profile allows it."""
+
+import math
+from dataclasses import dataclass
+
+import onnx
+
+from fewrisk.devices.linking import has_toolchain, link
+from fewrisk.devices.profile import KIB, Profile
+from fewrisk.export.c_rewrite import constants_of, for_one_row, shapes_of
+from fewrisk.export.c_target import CModel
+from fewrisk.runtime.errors import FewriskError
+
+# Without a compiler, these stand for the code. Tests hold them above the linked figures.
+_LIBRARY_BYTES, _BYTES_A_NODE, _BYTES_A_NAME = 8 * KIB, 512, 48
+_FRAME_BYTES, _FRAME_BYTES_A_NODE = 2 * KIB, 16
+
+_COPIES = {"Concat", "Flatten", "Gather", "Reshape", "Slice", "Split", "Tile", "Unsqueeze"}
+_LEAST_CENTRES = 2
+
+
+@dataclass(frozen=True)
+class Footprint:
+    flash_bytes: int
+    ram_bytes: int
+    operations: int
+    basis: str
+    centres: int
+    bytes_a_centre: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.flash_bytes / KIB:.1f} KiB of flash, {self.ram_bytes / KIB:.1f} KiB of RAM and "
+            f"{self.operations:,} operations a score ({self.basis})"
+        )
+
+
+def c_footprint(code: CModel, profile: Profile) -> Footprint:
+    graph, file = code.graph, code.file
+    if has_toolchain(profile):
+        linked = link(code.source, code.header, profile)
+        flash, ram = linked.flash_bytes, linked.static_bytes + linked.stack_bytes
+        basis = f"linked with {profile.compiler}"
+    else:
+        known = sum(v.nbytes for v in (*file.known_inputs.values(), *file.known_outputs.values()))
+        columns = file.metadata.get("columns", [])
+        names = [text for c in columns for text in (c["name"], *(c.get("categories") or ()))]
+        flash = graph.weight_bytes + known + _LIBRARY_BYTES + _BYTES_A_NODE * len(graph.calls)
+        flash += sum(len(text.encode(errors="replace")) + _BYTES_A_NAME for text in names)
+        ram = graph.stack_bytes + _FRAME_BYTES + _FRAME_BYTES_A_NODE * len(graph.calls)
+        ram += 8 * len(names) * ("-fPIC" in profile.link_flags)  # Pointers set at load.
+        basis = f"estimated on the high side, since {profile.compiler} is not installed"
+    ram += code.state_bytes
+    return Footprint(flash, ram, _operations(graph.model), basis, *_centres(graph.model))
+
+
+def onnx_footprint(content: bytes) -> Footprint:
+    """RAM is the file, its weights as parsed and as packed, and every intermediate."""
+    model = for_one_row(content)
+    constants, shapes = constants_of(model), shapes_of(model)
+    values = sum(math.prod(shape) for name, shape in shapes.items() if name not in constants)
+    ram = len(content) + 2 * sum(array.nbytes for array in constants.values()) + 4 * values
+    basis = "estimated, without onnxruntime itself; `fewrisk bench` measures the whole"
+    return Footprint(len(content), ram, _operations(model), basis, *_centres(model))
+
+
+def check_budget(footprint: Footprint, profile: Profile) -> None:
+    flash_over = footprint.flash_bytes - profile.flash_kib * KIB
+    if flash_over > 0:
+        need, allowed = f"{footprint.flash_bytes / KIB:.1f} KiB of flash", profile.flash_kib
+    elif footprint.ram_bytes > profile.ram_kib * KIB:
+        need, allowed = f"{footprint.ram_bytes / KIB:.1f} KiB of RAM", profile.ram_kib
+    else:
+        return
+    remedy = "train it again with fewer columns (--drop)"
+    if flash_over > 0 and footprint.centres:
+        # One more than the arithmetic asks, since a new fit differs a little in everything.
+        centres = footprint.centres - math.ceil(flash_over / footprint.bytes_a_centre) - 1
+        if centres >= _LEAST_CENTRES:
+            remedy = f"train it again with --centres {centres}, or with fewer columns (--drop)"
+        else:
+            remedy += ", since fewer --centres alone would not do"
+    raise FewriskError(
+        f"the model needs {need}, but the profile {profile.name} allows {allowed:g} KiB, so "
+        f"nothing was written; {remedy}"
+    )
+
+
+def _operations(model: onnx.ModelProto) -> int:
+    """Two for a multiply-add, none for a copy, and one for each value of anything else."""
+    shapes = shapes_of(model)
+
+    def count(node: onnx.NodeProto) -> int:
+        taken, made = math.prod(shapes[node.input[0]]), math.prod(shapes[node.output[0]])
+        if node.op_type in ("Gemm", "MatMul"):
+            return 2 * made * shapes[node.input[0]][-1]
+        if node.op_type in ("Conv", "ConvTranspose"):
+            kernel = math.prod(shapes[node.input[1]][1:])
+            return 2 * kernel * (made if node.op_type == "Conv" else taken)
+        window = math.prod(n for a in node.attribute if a.name == "kernel_shape" for n in a.ints)
+        return 0 if node.op_type in _COPIES else max(taken, made * window)
+
+    return sum(map(count, model.graph.node))
+
+
+def _centres(model: onnx.ModelProto) -> tuple[int, int]:
+    """How many RBF centres a graph has, and the bytes of weights that each one brings.
+
+    They are the values that pass through the Exp that feeds a Gemm.
+    """
+    shapes, constants = shapes_of(model), constants_of(model)
+    makers = {node.output[0]: node for node in model.graph.node}
+    for node in model.graph.node:
+        maker = makers.get(node.input[0])
+        if node.op_type != "Gemm" or maker is None or maker.op_type != "Exp":
+            continue
+        shape, weights, waiting = shapes[node.input[0]], {node.input[1]}, [maker]
+        while waiting:
+            inputs = waiting.pop().input
+            weights.update(name for name in inputs if name in constants)
+            waiting += [makers[name] for name in inputs if name in makers and shapes[name] == shape]
+        return shape[-1], sum(constants[name].nbytes for name in weights) // shape[-1]
+    return 0, 0

@@ -1,0 +1,71 @@
+"""Users' text and numbers as C source. Whatever a name holds, it stays text."""
+
+import math
+import re
+import textwrap
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_LONGEST_WORD = 40
+# Without these, "<5" and ">5", or "A+" and "A-", would differ only by a number.
+_SIGNS = {r"\+": " PLUS ", r"^-|-$": " MINUS ", "<": " LT ", ">": " GT ", "%": " PERCENT "}
+
+
+def string(text: str) -> str:
+    """A literal of the text's UTF-8 bytes, in ASCII and free of trigraphs."""
+    data = text.encode(errors="replace")
+    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in data)
+    return f'"{"".join(plain)}"'
+
+
+def comment(text: str) -> str:
+    """Text for the inside of a one-line comment, which it can neither end nor reorder."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in text)
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", shown)
+
+
+def identifiers(names: Sequence[str]) -> list[str]:
+    """A distinct upper-case word for each name.
+
+    Names that would share a word all get their position after two underscores, which no other
+    word holds. So the short word never silently stands for just one of them.
+    """
+    words = list(map(_word, names))
+    counts = Counter(words)
+    return [
+        word if word and counts[word] == 1 else f"{word}__{at}" for at, word in enumerate(words)
+    ]
+
+
+def _word(name: str) -> str:
+    for sign, word in _SIGNS.items():
+        name = re.sub(sign, word, name)
+    letters = "".join(
+        c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
+    )
+    return "_".join(re.findall("[A-Z0-9]+", letters.upper()))[:_LONGEST_WORD].rstrip("_")
+
+
+def number(value: float) -> str:
+    """The shortest literal that is the same float32."""
+    if math.isnan(value):
+        return "NAN"
+    if math.isinf(value):
+        return "INFINITY" if value > 0 else "-INFINITY"
+    return f"{np.float32(value)!s}f"
+
+
+def numbers(values: ArrayLike) -> str:
+    """The lines between the braces of an array."""
+    flat = np.ravel(values)
+    literals = map(number if flat.dtype.kind == "f" else _integer, flat.tolist())
+    lines = textwrap.wrap(", ".join(literals), 96, break_on_hyphens=False)
+    return "\n".join(f"    {line}" for line in lines)
+
+
+def _integer(value: int) -> str:
+    return "INT64_MIN" if value == -(2**63) else str(int(value))
