@@ -17,6 +17,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from fewrisk.fhr.alarm import AlarmRule
 from fewrisk.fhr.definition import Definition
 from fewrisk.fhr.outcome import Outcome
 from fewrisk.fhr.recordings import find_recordings
@@ -70,6 +71,8 @@ def figures(outcome: NDArray[np.int64], repeats: Numbers, weights: Numbers) -> N
 def main(data: Path) -> None:
     _, features, outcome, quality = read_ctu(data)
     print(f"{len(outcome)} records, {outcome.sum()} with pH <= 7.05; target AUROC 0.76")
+    sparse = outcome[quality["signal_loss"] >= 1 - AlarmRule.least_signal]
+    print(f"too little signal for a monitor, but scored here: {len(sparse)}, {sparse.sum()} cases")
     scores = held_out_scores(features, outcome)
     area = features[Definition().column("deceleration_area")]
     scores["deceleration area alone"] = area.to_numpy()[None]

@@ -39,7 +39,7 @@ def humps(starts, seconds):
 
 @pytest.mark.parametrize("level", [70, 110, 140, 190])
 def test_a_level_trace_is_its_own_baseline_and_has_nothing_else(features, level):
-    found = features(level, 12 + 0.5 * np.sin(SECONDS))
+    found = features(level, 12 + 3 * np.sin(SECONDS / 20))
     for name in ("baseline", "baseline_lowest", "baseline_highest"):
         assert found.pop(name) == pytest.approx(level, abs=0.01)
     assert found.pop("bradycardia_area") == pytest.approx(max(110 - level, 0), abs=0.01)
@@ -111,7 +111,7 @@ def test_only_a_lagging_slow_deceleration_is_late(features, tone, lag, seconds, 
     assert found["contractions_with_late_deceleration"] == pytest.approx(late * 6 / 9)
 
 
-@pytest.mark.parametrize("dead", [0, 20, np.nan])
+@pytest.mark.parametrize("dead", [0, 20, np.nan, 1 + SECONDS // 7 % 2])
 def test_without_contractions_only_their_features_are_unknown(features, dead):
     rate, toco = simulate_labour(np.random.default_rng(0), 30, 0.8)
     both, alone = features(rate, toco), features(rate, dead)

@@ -130,7 +130,7 @@ def test_stock_onnxruntime_scores_a_batch_of_filled_windows(monitor_path, events
 def test_the_window_follows_the_columns_and_the_interval_is_set(study, labour):
     features = study[0].iloc[:, ::-2].rename(columns=lambda name: name.replace("30min", "20min"))
     model = RiskClassifier(random_state=0).fit(features, study[1])
-    monitor = Monitor(ModelFile(build_monitor(model, AlarmRule(interval_seconds=15))))
+    monitor = Monitor(ModelFile(build_monitor(model, AlarmRule(interval=15))))
     first = next(event for event in monitor.push(*labour[:, :6000]) if event.risk is not None)
     assert first.seconds == 20 * 60
     assert first.risk == pytest.approx(table_risk(model, labour[:, :4800], 20), abs=1e-5)
@@ -153,6 +153,14 @@ def test_a_model_with_other_columns_is_refused(study, name, cause):
 def test_other_peoples_features_and_other_versions_are_refused(name, cause):
     with pytest.raises(FewriskError, match=cause):
         Definition.of_columns([name])
+
+
+def test_export_takes_the_alarms_timing(model, tmp_path):
+    model.save(tmp_path / "model")
+    arguments = ["export", str(tmp_path / "model"), "--interval", "20", "-o", str(tmp_path / "out")]
+    assert "go with --fhr" in CliRunner().invoke(main, arguments).output
+    assert CliRunner().invoke(main, [*arguments, "--fhr"]).exit_code == 0
+    assert [event.seconds for event in Monitor(tmp_path / "out").push([140] * 170)] == [20, 40]
 
 
 def test_each_kind_of_file_names_its_runtime(model, monitor_path, tmp_path):

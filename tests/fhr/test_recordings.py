@@ -118,6 +118,19 @@ def test_the_table_holds_the_graphs_features_and_nothing_known_after_birth(tmp_p
     assert list(pd.read_csv(quality)) == ["record", "signal_loss", "toco_loss"]
 
 
+def test_a_folder_may_mix_formats_and_hold_other_tables(tmp_path):
+    write_wfdb(tmp_path, "a")
+    write_csv(tmp_path / "b.csv", {"fhr": TRACE[0], "uc": TRACE[1]})
+    other = write_csv(tmp_path / "births.csv", {"record": ["a", "b"], "pH": [7.1, 7.3]})
+    for _ in range(2):
+        result = tabulate(tmp_path, "-o", tmp_path / "out.csv")
+        assert "no FHR column: 'births.csv'" in result.output
+    table = pd.read_csv(tmp_path / "out.csv", index_col="record")
+    assert table.T.to_dict("list") == dict.fromkeys("ab", table.loc["a"].tolist())
+    assert "must be named FHR" in tabulate(other, "-o", tmp_path / "out.csv").output
+    assert "also an input" in tabulate(tmp_path, "-o", tmp_path / "b.csv").output
+
+
 def test_a_record_name_stays_text(tmp_path):
     path = write_csv(tmp_path / "=1+1.csv", {"fhr": SHORT[0]})
     assert tabulate(path, "-o", tmp_path / "out").exit_code == 0
@@ -134,7 +147,7 @@ def test_a_record_name_stays_text(tmp_path):
         (["slow"], "it is 1 Hz"),
         (["cut"], "not a readable WFDB record"),
         (["absent"], "does not exist"),
-        (["good", "good.csv"], "2 recordings are named 'good'"),
+        (["good", "good.csv"], "good.hea and good.csv would be one record"),
         (["good", "-o", "good.dat"], "also an input"),
         (["good", "--quality", "out"], "different files"),
     ],

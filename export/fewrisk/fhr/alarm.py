@@ -21,7 +21,7 @@ class AlarmRule:
     A calm score is `clear` with a risk under `release` times the threshold.
     """
 
-    interval_seconds: int = 60
+    interval: int = 60  # Seconds.
     raise_after: int = 3
     clear_after: int = 5
     release: float = 0.8
@@ -29,7 +29,7 @@ class AlarmRule:
 
     def __post_init__(self) -> None:
         limits = {
-            "--interval": (self.interval_seconds, 300),
+            "--interval": (self.interval, 300),
             "--raise-after": (self.raise_after, 1000),
             "--clear-after": (self.clear_after, 1000),
         }
@@ -47,7 +47,7 @@ def columns(graph: GraphBuilder, matrix: str, count: int) -> list[Series]:
 def technical_status(valid: Series, seconds: Series, rule: AlarmRule) -> tuple[Series, Series]:
     """The index in `STATUSES`, and the seconds of this patient that the window now spans."""
     span = valid.length * EPOCH_SECONDS
-    seconds = _count(seconds) + rule.interval_seconds
+    seconds = _count(seconds) + rule.interval
     # Signal from before the state began means that the caller brought a filled window.
     age = np.arange(valid.length)[::-1] * EPOCH_SECONDS
     filled = (valid * age).highest() > seconds

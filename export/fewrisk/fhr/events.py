@@ -53,7 +53,8 @@ def find_excursions(
 def find_contractions(toco: Series, definition: Definition) -> tuple[Events, Series]:
     """The contractions, and a 0/1 mask of the epochs at which the channel is alive.
 
-    A toco's zero is arbitrary and many rest at 0, so a dead channel is one that stays level.
+    A toco's zero is arbitrary and many rest at 0, so a dead channel is one that stays level,
+    give or take the flicker of a sensor that has come off.
     """
     taps = np.hanning(7)[1:-1]
     smooth = toco.filtered(taps / taps.sum())
@@ -67,9 +68,8 @@ def find_contractions(toco: Series, definition: Definition) -> tuple[Events, Ser
     strong = runs.sum((rise > definition.contraction_rise).ones()) > 0.5
     keep = strong & (seconds > definition.contraction_seconds)
 
-    after_first = np.sign(np.arange(float(toco.length)))
-    moving = (abs(toco.steps()) * after_first > 0.01).ones()
-    alive = (moving.filtered(np.ones(2 * epochs(180) + 1)) > 1.5).ones()
+    stirring = (rise > definition.toco_stir).ones()
+    alive = (stirring.filtered(np.ones(2 * epochs(180) + 1)) > 0.5).ones()
     return _kept(runs, keep, seconds, rise), alive
 
 

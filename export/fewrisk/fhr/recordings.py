@@ -26,6 +26,10 @@ _CHANNELS = {
 }
 
 
+class NotATrace(FewriskError):
+    """A file with no heart rate channel, such as a table of outcomes beside the recordings."""
+
+
 @dataclass(frozen=True)
 class Recording:
     """`trace` is float32 [2, samples]: FHR and UC at 4 Hz, with 0 for no signal."""
@@ -48,8 +52,6 @@ def find_recordings(places: Iterable[Path]) -> list[Path]:
     for place in places:
         if place.is_dir():
             paths = [p for p in place.iterdir() if p.name.lower().endswith(_ENDINGS)]
-            # Beside WFDB records, a table is their outcomes or features, and not a trace.
-            paths = [p for p in paths if p.suffix == ".hea"] or paths
             paths = [p for p in paths if not p.name.startswith(".")]
             if not paths:
                 raise FewriskError(f"the folder {place} holds no .hea, .csv or .tsv file")
@@ -97,7 +99,7 @@ def read_recording(
         check_rate(float(header.fs))
         trace = to_trace(columns, np.arange(len(values)) / header.fs, float(header.fs))
     except FewriskError as error:
-        raise FewriskError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     return Recording(record_name(path), trace, tuple(header.comments), conversion(header.fs))
 
 
@@ -118,7 +120,7 @@ def find_channels(names: Sequence[str]) -> dict[str, int]:
         if matches:
             positions[channel] = matches[0]
     if "FHR" not in positions:
-        raise FewriskError(
+        raise NotATrace(
             f"the heart rate must be named FHR, but the names here are {listing(names)}"
         )
     return positions

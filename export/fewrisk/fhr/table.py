@@ -1,8 +1,7 @@
 """The training table: one row a recording, from the window that ends its signal."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pyarrow as pa
 from fewrisk.fhr.definition import Definition
 from fewrisk.fhr.extractor import FeatureExtractor
 from fewrisk.fhr.outcome import Outcome
-from fewrisk.fhr.recordings import read_recording, record_name
+from fewrisk.fhr.recordings import NotATrace, read_recording
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
 from fewrisk.runtime.values import quoted
@@ -29,6 +28,7 @@ class FeatureTable:
     rows: list[Row]
     quality: list[Row]
     remarks: dict[str, list[str]]  # The records that each remark is about.
+    sources: dict[str, Path]
 
 
 def tabulate(
@@ -36,16 +36,25 @@ def tabulate(
     definition: Definition,
     outcome: Outcome | None = None,
     *,
+    named: Collection[Path] = (),
     rate: float | None = None,
     options: ReadOptions = AUTOMATIC,
 ) -> FeatureTable:
-    name, count = Counter(map(record_name, paths)).most_common(1)[0]
-    if count > 1:
-        raise FewriskError(f"{count} recordings are named {quoted(name)}; rename all but one")
+    """A table that is no trace is passed over, unless the user `named` it."""
     extractor = FeatureExtractor(definition)
-    table = FeatureTable([], [], {})
+    table = FeatureTable([], [], {}, {})
+    comments: tuple[str, ...] = ()
     for path in paths:
-        recording = read_recording(path, rate=rate, options=options)
+        try:
+            recording = read_recording(path, rate=rate, options=options)
+        except NotATrace:
+            if path in named or path.suffix == ".hea":
+                raise
+            table.remarks.setdefault("left out, for having no FHR column", []).append(path.name)
+            continue
+        if (first := table.sources.setdefault(recording.name, path)) != path:
+            raise FewriskError(f"{first} and {path} would be one record; rename either")
+        comments = recording.comments or comments
         trace, remarks = recording.trimmed, list(recording.remarks)
         features, quality = extractor.measure(trace)
         if math.isnan(features["baseline"]):
@@ -70,9 +79,11 @@ def tabulate(
         for remark in remarks:
             table.remarks.setdefault(remark, []).append(recording.name)
     if not table.rows:
-        raise FewriskError("no recording has a usable heart rate; FHR must be in bpm")
+        raise FewriskError(
+            "no recording has a usable heart rate; it must be named FHR and be in bpm"
+        )
     if outcome and not any(row["outcome"] for row in table.rows):
-        fields = [line.rsplit(None, 1)[0] for line in recording.comments if line[-1:].isdigit()]
+        fields = [line.rsplit(None, 1)[0] for line in comments if line[-1:].isdigit()]
         raise FewriskError(
             f"no header gives {quoted(outcome.field)}; "
             + (

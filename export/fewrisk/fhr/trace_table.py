@@ -55,18 +55,18 @@ def read_trace_table(path: Path, rate: float | None, options: ReadOptions) -> Re
             remarks.append(f"no column is named UC or toco; {listing(others)} not used")
         trace = to_trace(columns, seconds, rate)
     except FewriskError as error:
-        raise FewriskError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     return Recording(record_name(path), trace, remarks=(*remarks, *conversion(rate)))
 
 
-def _numbers(cells: pd.Series) -> Numbers:
+def _numbers(cells: pd.Series, remedy: str = "; write 0 for no signal") -> Numbers:
     if cells.dtype.kind not in "fiu":
         numbers = [read_number(cell) for cell in cells]
         if None in numbers:
             at = numbers.index(None)
             raise FewriskError(
                 f"column {quoted(cells.name)} must hold numbers, but row {cells.index[at]} has "
-                f"{quoted(cells.iloc[at])}; write 0 for no signal"
+                f"{quoted(cells.iloc[at])}{remedy}"
             )
         return np.array(numbers, np.float64)
     return np.asarray(cells, np.float64)
@@ -92,7 +92,7 @@ def _read_clock(cells: pd.Series) -> tuple[Numbers, float]:
         at = int(np.argmax(unread))
         raise FewriskError(
             f"{column} must hold seconds, h:mm:ss or ISO dates, but row {cells.index[at]} has "
-            f"{quoted(cells.iloc[at])}{_STATE_THE_RATE}"
+            f"{'none' if pd.isna(cells.iloc[at]) else quoted(cells.iloc[at])}{_STATE_THE_RATE}"
         )
     steps = np.diff(seconds)
     if (steps < 0).any():
@@ -122,7 +122,7 @@ def _seconds(cells: pd.Series) -> Numbers:
     if not texts.str.contains(":").any():
         name = words(str(cells.name))
         unit = next((size for spelt, size in _UNITS.items() if re.search(spelt, name)), 1.0)
-        return _numbers(cells) * unit
+        return _numbers(cells, _STATE_THE_RATE) * unit
     if texts.str.match(r"\d{4}-").iloc[0]:
         stamps = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
         return np.asarray((stamps - stamps.min()).dt.total_seconds(), np.float64)

@@ -25,6 +25,9 @@ from fewrisk.runtime.files import check_output, write_atomically
 )
 @click.option("--prefix", help="What the names in C start with; fewrisk by default.")
 @click.option("--fhr", is_flag=True, help="Take raw FHR windows, and keep an alarm state.")
+@click.option("--interval", type=int, metavar="SECONDS", help="With --fhr: between scores (60).")
+@click.option("--raise-after", type=int, metavar="N", help="With --fhr: alerts to an alarm (3).")
+@click.option("--clear-after", type=int, metavar="N", help="With --fhr: calm scores to clear (5).")
 @click.option("--sensitivity", type=SHARE, help="Set the threshold for another sensitivity.")
 @click.option("--prevalence", type=SHARE, help="Move the risk to another share of events.")
 @click.option("-o", "--output", required=True, metavar="PATH", help="What to write.")
@@ -37,6 +40,7 @@ def export(
     sensitivity: float | None,
     prevalence: float | None,
     output: str,
+    **alarm: int | None,
 ) -> None:
     """Freeze a trained model into a file for a device."""
     from fewrisk.devices import load_profile
@@ -53,7 +57,10 @@ def export(
     elif profile and profile.runtime == "c":
         raise FewriskError(f"the profile {profile.name} has no onnxruntime; use --target c")
     else:
-        check_output(output, [model])
+        timing = {name: value for name, value in alarm.items() if value is not None}
+    if timing and not fhr:
+        raise click.UsageError("--interval, --raise-after and --clear-after go with --fhr")
+    check_output(output, [model])
 
     from fewrisk.training import RiskClassifier  # Slow, so after the checks.
 
@@ -61,9 +68,10 @@ def export(
     if sensitivity or prevalence:
         estimator = estimator.retargeted(sensitivity=sensitivity, prevalence=prevalence)
     if fhr:
+        from fewrisk.fhr.alarm import AlarmRule
         from fewrisk.fhr.export import build_monitor
 
-        content = build_monitor(estimator)
+        content = build_monitor(estimator, AlarmRule(**timing))
     else:
         content = build_onnx(estimator)
     code = None if prefix is None else c_target.build_c(content, prefix)
@@ -82,3 +90,5 @@ def export(
     fitted = estimator.model_.fitted
     point = operating_point(estimator.threshold_, fitted.held_out_figures())
     click.echo(f"At a prevalence of {fitted.prevalence:.1%}, expect for {point}")
+    if fhr:
+        click.echo("That is for one window: a monitor scores many, so more labours will alarm")

@@ -48,12 +48,15 @@ def features(
     from fewrisk.runtime.names import listing
 
     rule = None if outcome is None else Outcome.parse(outcome)
-    paths = find_recordings(records)
-    for target in filter(None, (output, quality)):
-        check_output(target, (file for path in paths for file in files_of(path)))
+    targets = list(filter(None, (output, quality)))
+    for target in targets:
+        check_output(target, records)
     if quality and quality.resolve() == output.resolve():
         raise FewriskError(f"--quality and -o must be different files, but both are {output}")
-    table = tabulate(paths, Definition(window), rule, rate=rate, options=reading)
+    paths = find_recordings(records)
+    table = tabulate(paths, Definition(window), rule, named=records, rate=rate, options=reading)
+    for target in targets:
+        check_output(target, (file for path in table.sources.values() for file in files_of(path)))
     if quality:
         write_atomically(quality, as_csv(table.quality))
     write_atomically(output, as_csv(table.rows))

@@ -46,7 +46,7 @@ class Monitor:
         self.metadata = self.file.metadata
         settings = self.metadata["fhr"]
         self.sample_rate: int = settings["sample_rate"]
-        self._interval: int = settings["alarm"]["interval_seconds"] * self.sample_rate
+        self._interval: int = settings["alarm"]["interval"] * self.sample_rate
         self._window = np.zeros((1, 2, settings["samples"]), np.float32)
         self.reset()
 
