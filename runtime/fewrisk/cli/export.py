@@ -57,10 +57,10 @@ def export(
     elif profile and profile.runtime == "c":
         raise FewriskError(f"the profile {profile.name} has no onnxruntime; use --target c")
     else:
-        timing = {name: value for name, value in alarm.items() if value is not None}
+        check_output(output, [model])
+    timing = {name: value for name, value in alarm.items() if value is not None}
     if timing and not fhr:
-        raise click.UsageError("--interval, --raise-after and --clear-after go with --fhr")
-    check_output(output, [model])
+        raise FewriskError("--interval, --raise-after and --clear-after go with --fhr")
 
     from fewrisk.training import RiskClassifier  # Slow, so after the checks.
 
@@ -69,12 +69,14 @@ def export(
         estimator = estimator.retargeted(sensitivity=sensitivity, prevalence=prevalence)
     if fhr:
         from fewrisk.fhr.alarm import AlarmRule
+        from fewrisk.fhr.c_monitor import build_monitor_c
         from fewrisk.fhr.export import build_monitor
 
         content = build_monitor(estimator, AlarmRule(**timing))
+        code = None if prefix is None else build_monitor_c(content, prefix)
     else:
         content = build_onnx(estimator)
-    code = None if prefix is None else c_target.build_c(content, prefix)
+        code = None if prefix is None else c_target.build_c(content, prefix)
 
     if profile:
         used = c_budget.c_footprint(code, profile) if code else c_budget.onnx_footprint(content)
