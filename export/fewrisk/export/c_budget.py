@@ -64,7 +64,7 @@ def onnx_footprint(content: bytes) -> Footprint:
     return Footprint(len(content), ram, _operations(model), basis, *_centres(model))
 
 
-def check_budget(footprint: Footprint, profile: Profile) -> None:
+def check_budget(footprint: Footprint, profile: Profile, *, monitor: bool = False) -> None:
     flash_over = footprint.flash_bytes - profile.flash_kib * KIB
     if flash_over > 0:
         need, allowed = f"{footprint.flash_bytes / KIB:.1f} KiB of flash", profile.flash_kib
@@ -73,7 +73,9 @@ def check_budget(footprint: Footprint, profile: Profile) -> None:
     else:
         return
     remedy = "train it again with fewer columns (--drop)"
-    if flash_over > 0 and footprint.centres:
+    if monitor:
+        remedy = "use a larger profile, or a shorter `fewrisk fhr features --window`"
+    elif flash_over > 0 and footprint.centres:
         # One more than the arithmetic asks, since a new fit differs a little in everything.
         centres = footprint.centres - math.ceil(flash_over / footprint.bytes_a_centre) - 1
         if centres >= _LEAST_CENTRES:
