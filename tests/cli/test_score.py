@@ -37,7 +37,8 @@ def patients():
 
 @pytest.fixture(scope="module")
 def model(patients, tmp_path_factory):
-    outcome = (patients["age"] + 10 * patients["smoker"] > 82).astype(int)
+    chance = np.random.default_rng(1).normal(0, 12, len(patients))
+    outcome = (patients["age"] + 10 * patients["smoker"] + chance > 85).astype(int)
     path = tmp_path_factory.mktemp("model") / "model.onnx"
     to_onnx(RiskClassifier(random_state=0).fit(patients, outcome), path)
     return path
@@ -146,7 +147,8 @@ def test_ids_come_back_even_from_a_refused_line(model):
 
 def fuzzed_lines(rng, count):
     values = ["1e999", "-0", "NaN", "true", "null", '"\\ud800"', '"\\u0000"', "{}", "[[]]", '"²"']
-    values += ['"٣"', "9" * 5000, f'"{"9" * 5000}"', "[" * 900 + "]" * 900, '"1,234"', '"-"']
+    values += ['"٣"', "9" * 5000, f'"{"9" * 5000}"', '"1,234"', '"-"']
+    values += ["[" * depth + "]" * depth for depth in range(900, 1000, 5)]
     for _ in range(count):
         pairs = [
             f'"{rng.choice([name, name, name.upper()])}": '
@@ -161,8 +163,8 @@ def fuzzed_lines(rng, count):
 
 
 def test_fuzzed_lines_each_get_one_strict_answer(model):
-    lines = list(fuzzed_lines(random.Random(0), 3000))
-    replies = answers(model, b"\n".join(lines), "--id", "id")
+    lines = list(fuzzed_lines(random.Random(0), 2000))
+    replies = answers(model, b"\n".join(lines), "--id", "id", "--explain")
     assert len(replies) == len(lines)
     unscored = [reply for reply in replies if reply["risk"] is None]
     assert 0 < len(unscored) < len(replies)

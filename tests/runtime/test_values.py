@@ -58,6 +58,13 @@ def test_spellings_of_one_category_share_a_key():
     assert (category_key("None"), category_key("-")) == ("none", "-")
 
 
+def test_deep_nesting_is_merely_unreadable():
+    nested = []
+    for _ in range(5000):
+        nested = [nested]
+    assert read_number(nested) is None
+
+
 def test_natural_order():
     ordered = ["-1", "2", "2.5", "10", "stage 2", "stage 10"]
     assert sorted(ordered[3:][::-1] + ordered[:3][::-1], key=natural_order) == ordered

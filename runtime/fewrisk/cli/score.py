@@ -1,5 +1,6 @@
 """`fewrisk score`."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,15 +16,27 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.files import atomic_writer, check_output
 from fewrisk.tables.options import AUTOMATIC, ReadOptions
 
+_OWN_NAMES = (*FIELDS, "typical_risk", "explanation", "contributions")
+
 
 @click.command()
 @click.argument("model")
 @click.argument("table")
 @click.option("--id", "id_column", metavar="COL", help="A column to copy in front of the scores.")
+@click.option(
+    "--explain",
+    is_flag=True,
+    help="Add how far each column moves the log odds from those of a typical patient.",
+)
 @click.option("-o", "--output", metavar="FILE", help="Where to write. Default: standard output.")
 @reader_options
 def score(
-    model: str, table: str, id_column: str | None, output: str | None, reading: ReadOptions
+    model: str,
+    table: str,
+    id_column: str | None,
+    explain: bool,
+    output: str | None,
+    reading: ReadOptions,
 ) -> None:
     """Score each row of a table with an exported model.
 
@@ -40,7 +53,8 @@ def score(
         from fewrisk.runtime.stream import answer_lines
 
         with _opened(output) as out:
-            for answers in answer_lines(scorer, cast(BufferedIOBase, sys.stdin.buffer), id_column):
+            lines = cast(BufferedIOBase, sys.stdin.buffer)
+            for answers in answer_lines(scorer, lines, id_column, explain):
                 out.write(answers)
                 out.flush()
         return
@@ -52,7 +66,7 @@ def score(
         open_batches(table, scorer.schema, id_column=id_column, options=reading) as batches,
         _opened(output) as out,
     ):
-        counts = write_scores(scorer, batches, out)
+        counts = write_scores(scorer, batches, out, explain)
         out.flush()
     for remark in batches.remarks:
         click.echo(f"{table}: {remark}", err=True)
@@ -66,13 +80,14 @@ def _check_request(
 ) -> None:
     if table == "-" and reading != AUTOMATIC:
         raise FewriskError("'-' reads JSON lines in UTF-8; leave out the options for table files")
-    if id_column is not None and id_column.strip().lower() in FIELDS:
+    if id_column is not None and id_column.strip().lower() in _OWN_NAMES:
         raise FewriskError(f"the scores have a column {id_column!r} of their own; rename the id")
-    if output is not None:
-        if Path(output).suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
-            raise FewriskError(f"scores are plain text, so {output} would not open; use .csv")
-        source = "/dev/stdin" if table == "-" else table
-        check_output(output, [model, source] if Path(source).is_file() else [model])
+    if output is not None and Path(output).suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
+        raise FewriskError(f"scores are plain text, so {output} would not open; use .csv")
+    # The shell can also point either standard stream at an input.
+    source = "/dev/stdin" if table == "-" else table
+    if output is not None or Path("/dev/stdout").is_file():
+        check_output(output or "/dev/stdout", filter(os.path.isfile, (model, source)))
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import math
 import re
+import reprlib
 import unicodedata
 from collections.abc import Iterable
 from typing import Literal
@@ -34,6 +35,8 @@ def tidy(value: object) -> str:
         return ""
     if isinstance(value, int) and value.bit_length() > 1024:
         return "inf"  # str() refuses the longest integers.
+    if isinstance(value, list | dict):
+        return reprlib.repr(value)  # str() overflows the stack on deep nesting.
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     if not text.isascii():
         # NFKC would turn 10 with a raised 3 into 103.

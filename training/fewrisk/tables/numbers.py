@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fewrisk.runtime.values import DecimalMark, fold, number_text, parse_number, read_number
+from fewrisk.runtime.values import DecimalMark, fold, number_text, parse_number, read_number, tidy
 
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _AMBIGUOUS = re.compile(_EITHER)
@@ -26,7 +26,7 @@ def typed_text(value: object) -> str:
     if isinstance(value, float):
         text = number_text(value)
         return text + "0" if _AMBIGUOUS.fullmatch(text) else text
-    text = "" if value is None else str(value)
+    text = value if isinstance(value, str) else tidy(value)
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 

@@ -61,7 +61,9 @@ def open_source(
     file, advice = Path(path), ""
     try:
         if not file.is_file():
-            raise FewriskError("not a regular file" if file.exists() else "no such file")
+            raise FewriskError(
+                "not a regular file; save the table as one" if file.exists() else "no such file"
+            )
         with ExitStack() as files:
             source = _source(files, file, options, required)
             if list(source.names[:1]) == ["column_1"] and not options.no_header:
