@@ -1,0 +1,97 @@
+"""`fewrisk evaluate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fewrisk.cli.options import StudyOptions, study_options
+from fewrisk.cli.summary import printable
+from fewrisk.cli.training_options import training_options
+from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.files import check_output
+
+_MOST_JOBS = 8  # By default: each process holds its own copy of torch.
+
+
+@click.command()
+@click.argument("table")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="FILE",
+    help="An exported model to judge on TABLE; it supplies --label and --positive. "
+    "Give two to compare them.",
+)
+@study_options
+@click.option(
+    "--subgroup",
+    "subgroups",
+    multiple=True,
+    metavar="COL",
+    help="Also give every figure for each level of this column. Repeatable.",
+)
+@click.option("--intended-use", default="", metavar="TEXT", help="Who is scored, when, and why.")
+@click.option("--folds", type=click.IntRange(2, 20), help="5 by default.")
+@click.option("--repeats", type=click.IntRange(1, 50), help="2 by default.")
+@click.option(
+    "--jobs", type=click.IntRange(1, 256), help="Processes; by default one a core, up to 8."
+)
+@training_options
+@click.option(
+    "-o",
+    "--output",
+    default="report.html",
+    show_default=True,
+    metavar="FILE",
+    help="The page to write. Its figures go beside it, in a .json file.",
+)
+def evaluate(
+    table: str,
+    models: tuple[str, ...],
+    study: StudyOptions,
+    subgroups: tuple[str, ...],
+    parameters: dict[str, Any],
+    output: str,
+    **given: Any,
+) -> None:
+    """Cross-validate on a table, or judge exported models on it."""
+    if not models and study.label is None:
+        raise click.UsageError("name the outcome with --label, or an exported file with --model")
+    if models and set(parameters) - {"random_state"}:
+        raise FewriskError("--model judges a file as it is; leave out the options for training")
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise FewriskError(f"the report is a web page, so {output} would not open; use .html")
+    for path in (output, Path(output).with_suffix(".json")):
+        check_output(path, [table, *models])
+
+    from joblib import cpu_count
+
+    from fewrisk import evaluation
+    from fewrisk.evaluation.exported import recorded_outcome
+    from fewrisk.runtime import Scorer
+    from fewrisk.training import RiskClassifier
+
+    options: dict[str, Any] = {"jobs": min(cpu_count(), _MOST_JOBS), "progress": True}
+    options |= {name: value for name, value in given.items() if value is not None}
+    if scorers := [Scorer(model) for model in models]:
+        label, positive = recorded_outcome(scorers, study.label, study.positive)
+        study = replace(study, label=label, positive=tuple(positive))
+    cohort = evaluation.read_cohort(table, subgroups=subgroups, **vars(study))
+    if scorers:
+        seed = parameters.get("random_state", 0)
+        report = evaluation.evaluate_files(cohort, scorers, seed=seed, **options)
+    else:
+        report = evaluation.cross_validate(cohort, RiskClassifier(**parameters), **options)
+    figures = evaluation.write_report(report, output)
+
+    warnings = [f"Warning: {each['text']}" for each in report["warnings"]]
+    notes = [f"Note: {remark}" for remark in cohort.study.remarks]
+    for line in [*report["summary"], *warnings, *notes, f"Wrote {output} and {figures}"]:
+        click.echo(printable(line))
+
+
+# `train` always needs a label, but here a model file can name it.
+next(option for option in evaluate.params if option.name == "label").required = False

@@ -1,0 +1,131 @@
+"""The figures, as functions of how often each patient is drawn.
+
+scikit-learn would sort the rows anew for each of a thousand resamples. Here rows are summed by
+patient once, and all resamples are then a few matrix products. The tests compare the two.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+
+from fewrisk.evaluation.predictions import Predictions
+from fewrisk.training.graph import Array
+
+FIXED_RATES = {f"sensitivity_at_fpr_{percent}": percent / 100 for percent in (1, 5, 10, 20)}
+RANKING = ("auroc", "average_precision", *FIXED_RATES)
+_RISK_LIMIT = 1e-7
+
+
+def decision_ratios(outcome: Array, predictions: Predictions) -> dict[str, tuple[Array, Array]]:
+    """Each row's part in the numerator and the denominator of each figure, [repeats, rows].
+
+    An unsure row is neither a catch nor an all-clear, so it counts against sensitivity or
+    specificity.
+    """
+    alert, clear = predictions.alert, predictions.clear
+    event, every = np.broadcast_to(outcome == 1, alert.shape), np.ones_like(alert)
+    return {
+        "sensitivity": (alert & event, event),
+        "specificity": (clear & ~event, ~event),
+        "ppv": (alert & event, alert),
+        "npv": (clear & ~event, clear),
+        "f1": (alert & event, alert / 2 + event / 2),
+        "alerts_per_100": (alert, every),
+        "unsure_per_100": (~alert & ~clear, every),
+    }
+
+
+def scale(name: str) -> int:
+    return 100 if name.endswith("per_100") else 1
+
+
+class Figures:
+    """One model's figures for weights [draws, patients], each a mean over the repeats.
+
+    Decisions are judged on all rows, and risks on those that are `scored`.
+    """
+
+    def __init__(
+        self, outcome: Array, patient: Array, scored: Array, predictions: Predictions
+    ) -> None:
+        rows = np.arange(len(patient))
+        by_patient = sparse.csr_array((np.ones(len(rows)), (patient, rows)))
+        self._ratios = {
+            name: (by_patient @ top.T.astype(float), by_patient @ bottom.T.astype(float))
+            for name, (top, bottom) in decision_ratios(outcome, predictions).items()
+        }
+        self._repeats = [
+            _RiskFigures(outcome[scored], risk[scored], by_patient[:, scored])
+            for risk in predictions.risk
+        ]
+
+    def __call__(self, weights: Array) -> dict[str, Array]:
+        """NaN where a figure is undefined, as when a draw has no event."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            repeats = [figures(weights) for figures in self._repeats]
+            found = {name: np.mean([each[name] for each in repeats], 0) for name in repeats[0]}
+            for name, (top, bottom) in self._ratios.items():
+                found[name] = scale(name) * (weights @ top).sum(1) / (weights @ bottom).sum(1)
+        return found
+
+
+class _RiskFigures:
+    def __init__(self, outcome: Array, risk: Array, by_patient: sparse.csr_array) -> None:
+        # Ranks matter only in relation to events: each event's risk is a step, as is each gap.
+        falling = np.unique(-risk[outcome == 1])
+        step = np.searchsorted(falling, -risk) + np.searchsorted(falling, -risk, "right")
+        places, shape = (np.arange(len(risk)), step), (len(risk), 2 * len(falling) + 1)
+        self._events, self._others = (
+            by_patient @ sparse.csr_array((1.0 * (outcome == label), places), shape)
+            for label in (1, 0)
+        )
+        odds = logit(np.clip(risk, _RISK_LIMIT, 1 - _RISK_LIMIT))
+        self._slope, on_slope = _slope(outcome, odds)
+        self._intercept, on_intercept = _intercept(outcome, odds)
+        terms = [np.ones(len(risk)), (risk - outcome) ** 2, on_slope, on_intercept]
+        self._sums = by_patient @ np.column_stack(terms)
+
+    def __call__(self, weights: Array) -> dict[str, Array]:
+        events, others = weights @ self._events, weights @ self._others
+        caught, false = events.cumsum(axis=1), others.cumsum(axis=1)
+        all_others = false[:, -1]
+        all_events = np.where(all_others > 0, caught[:, -1], np.nan)
+        precision = caught / np.maximum(caught + false, 1)
+        rows, squares, on_slope, on_intercept = (weights @ self._sums).T
+        return {
+            "auroc": (others * (caught - events / 2)).sum(axis=1) / (all_events * all_others),
+            "average_precision": (events * precision).sum(axis=1) / all_events,
+            "brier": squares / rows,
+            "calibration_slope": self._slope + on_slope,
+            "calibration_intercept": self._intercept + on_intercept,
+            **{
+                name: (events * (false <= rate * all_others[:, None] + 1e-9)).sum(1) / all_events
+                for name, rate in FIXED_RATES.items()
+            },
+        }
+
+
+def _slope(outcome: Array, odds: Array) -> tuple[float, Array]:
+    """The slope of the outcome on the log odds, and each row's first-order influence on it."""
+    events, others = odds[outcome == 1], odds[outcome == 0]
+    if not (
+        len(events) and len(others) and events.min() < others.max() and others.min() < events.max()
+    ):
+        return np.nan, np.zeros(len(odds))  # With no overlap, the best slope is infinite.
+    spread = odds.std()
+    design = np.column_stack([(odds - odds.mean()) / spread, np.ones(len(odds))])
+    line = LogisticRegression(C=1e9, solver="newton-cholesky", tol=1e-9).fit(design[:, :1], outcome)
+    fitted = line.predict_proba(design[:, :1])[:, 1]
+    covariance = np.linalg.pinv((design.T * fitted * (1 - fitted)) @ design)
+    return line.coef_.item() / spread, design @ covariance[0] * (outcome - fitted) / spread
+
+
+def _intercept(outcome: Array, odds: Array) -> tuple[float, Array]:
+    """The shift of log odds that makes the mean risk right, and each row's influence on it."""
+    if not 0 < outcome.sum() < len(outcome):
+        return np.nan, np.zeros(len(odds))
+    shift = brentq(lambda shift: (outcome - expit(odds + shift)).sum(), -50, 50)
+    fitted = expit(odds + shift)
+    return shift, (outcome - fitted) / (fitted @ (1 - fitted))
