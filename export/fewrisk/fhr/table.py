@@ -16,7 +16,7 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
 from fewrisk.runtime.values import quoted
 from fewrisk.tables.options import AUTOMATIC, ReadOptions
-from fewrisk.tables.scores import _as_text
+from fewrisk.tables.scores import as_text
 
 Row = dict[str, str | float]
 
@@ -104,5 +104,5 @@ def as_csv(rows: Sequence[Row]) -> bytes:
         return "" if math.isnan(cell) else str(np.float32(cell))
 
     columns = [[name, *(text(row[name]) for row in rows)] for name in rows[0]]
-    lines = zip(*(_as_text(pa.array(column)).to_pylist() for column in columns), strict=True)
+    lines = zip(*(as_text(pa.array(column)).to_pylist() for column in columns), strict=True)
     return "".join(",".join(line) + "\n" for line in lines).encode()

@@ -25,7 +25,7 @@ def write_scores(
     """Write one line for each row, and return how often each decision was made."""
     names = [*([] if batches.id_name is None else [batches.id_name]), *FIELDS]
     names += ["typical_risk", "explanation"] if explain else []
-    header = (",".join(_as_text(pa.array(names)).to_pylist()) + "\n").encode()
+    header = (",".join(as_text(pa.array(names)).to_pylist()) + "\n").encode()
     counts: Counter[str] = Counter()
     for batch in batches:
         raw = scorer.score_batch(batch.matrix).raw
@@ -41,7 +41,7 @@ def write_scores(
 def _explanations(scorer: "Scorer", batch: Batch) -> pa.Array:
     pairs = [(each.typical_risk, each.text()) for each in map(scorer.explain, batch.matrix)]
     typical = pa.array([risk for risk, _ in pairs], pa.float32()).cast(pa.string())
-    texts = _as_text(pa.array([text for _, text in pairs], pa.string()))
+    texts = as_text(pa.array([text for _, text in pairs], pa.string()))
     return pc.binary_join_element_wise(typical, pc.binary_join_element_wise(texts, "\n", ""), ",")
 
 
@@ -57,11 +57,11 @@ def _csv_rows(raw: NDArray[np.float32], batch: Batch, line_ends: pa.Array | None
         decision, reasons = verdicts[positions[at]]
         positions[at] = len(verdicts)
         verdicts.append((decision, f"{reasons}; {note}" if reasons else note))
-    decisions, reasons = (_as_text(pa.array(texts)) for texts in zip(*verdicts, strict=True))
+    decisions, reasons = (as_text(pa.array(texts)) for texts in zip(*verdicts, strict=True))
     words = pc.binary_join_element_wise(decisions, reasons, ",")
 
     numbers = [pa.array(raw[:, at], mask=np.isnan(raw[:, at])).cast(pa.string()) for at in range(3)]
-    ids = [] if batch.ids is None else [_as_text(batch.ids)]
+    ids = [] if batch.ids is None else [as_text(batch.ids)]
     if line_ends is None:
         cells = [*ids, *numbers, pc.binary_join_element_wise(words, "\n", "").take(positions)]
     else:
@@ -71,7 +71,7 @@ def _csv_rows(raw: NDArray[np.float32], batch: Batch, line_ends: pa.Array | None
     return memoryview(text)[: np.frombuffer(offsets, np.int32)[len(lines)]]
 
 
-def _as_text(cells: pa.Array) -> pa.Array:
+def as_text(cells: pa.Array) -> pa.Array:
     """Users' text as CSV cells that stay text, also where a spreadsheet splits at semicolons."""
     texts = pc.ascii_trim(cells.cast(pa.string()), " ")
     if not pc.match_substring_regex(texts, rf'{_FORMULA}|[",;\t\r\n]').true_count:
