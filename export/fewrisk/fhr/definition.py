@@ -83,6 +83,7 @@ class Definition:
     late_start_seconds: float = 20.0
     late_nadir_seconds: float = 30.0
     contraction_rise: float = 9.93
+    contraction_edge_share: float = 0.25003
     toco_stir: float = 2.93
     contraction_seconds: float = 30.0
 

@@ -63,7 +63,8 @@ def find_contractions(toco: Series, definition: Definition) -> tuple[Events, Ser
     tone = smooth.moving_min(reach, reach).moving_max(reach, reach)
     rise = smooth - tone
     peak = rise.moving_max(reach // 2, reach // 2)
-    runs = Runs(rise > (peak * 0.25).at_least(definition.contraction_rise / 2))
+    edge = (peak * definition.contraction_edge_share).at_least(definition.contraction_rise / 2)
+    runs = Runs(rise > edge)
     seconds = runs.sum(runs.inside) * EPOCH_SECONDS
     strong = runs.sum((rise > definition.contraction_rise).ones()) > 0.5
     keep = strong & (seconds > definition.contraction_seconds)
