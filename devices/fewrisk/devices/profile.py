@@ -1,6 +1,7 @@
 """A device's runtime, compiler and budgets, read from TOML."""
 
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -36,7 +37,7 @@ def _is_flags(value: Any) -> bool:
 _TEXT = ("text", lambda value: isinstance(value, str))
 _FLAGS = ('a list such as ["-O2", "-mthumb"]', _is_flags)
 _BUDGET = ("a number above 0", lambda value: type(value) in (int, float) and value > 0)
-_RULES = {
+_RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "description": _TEXT,
     "runtime": ('"onnxruntime" or "c"', lambda value: value in ("onnxruntime", "c")),
     "toolchain": _TEXT,

@@ -1,0 +1,95 @@
+import codecs
+import re
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fewrisk.export import c_text
+from fewrisk.export.builder import GraphBuilder
+from fewrisk.export.c_budget import onnx_footprint
+from fewrisk.export.c_memory import Buffer, share
+from fewrisk.export.c_rewrite import constants_of, for_one_row, rewrite
+from fewrisk.runtime.engine import open_session
+
+seeded = settings(derandomize=True, database=None, deadline=None)
+texts = st.text(st.characters(codec="utf-8") | st.sampled_from('*/?\\"\n_ 0a-'))
+
+
+@seeded
+@given(texts)
+def test_text_stays_text(text):
+    literal = c_text.string(text)[1:-1]
+    assert re.fullmatch(r'([^"\\?\n]|\\[0-7]{3})*', literal)
+    assert codecs.escape_decode(literal.encode("ascii"))[0] == text.encode()
+    assert not re.search(r"\*/|/\*|\?\?|[\n\r]", c_text.comment(text))
+
+
+@seeded
+@given(st.lists(texts | st.sampled_from(["a b", "a-b", "A_B", "a_b__1", "a b 1", "", "__0"])))
+def test_identifiers_are_valid_and_distinct(names):
+    words = c_text.identifiers(names)
+    assert len(set(words)) == len(names)
+    assert all(re.fullmatch("[A-Z0-9_]+", word) for word in words)
+
+
+def test_identifiers_keep_what_tells_names_apart():
+    names = ["Größe", "<5", ">5", "-1", "1", "0-10", "a b", "a.b"]
+    words = ["GROSSE", "LT_5", "GT_5", "MINUS_1", "1", "0_10", "A_B__6", "A_B__7"]
+    assert c_text.identifiers(names) == words
+
+
+@seeded
+@given(st.floats(width=32, allow_nan=False, allow_infinity=False))
+def test_numbers_are_exact_float_literals(value):
+    literal = c_text.number(value)
+    assert re.fullmatch(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)f", literal)
+    assert np.float32(literal[:-1]) == value
+
+
+@seeded
+@given(st.lists(st.tuples(st.integers(1, 50), st.integers(0, 9), st.integers(0, 9)), min_size=1))
+def test_buffers_alive_together_never_overlap(specs):
+    buffers = {str(at): Buffer("float", size) for at, (size, *_) in enumerate(specs)}
+    calls = [[str(at) for at, spec in enumerate(specs) if step in spec[1:]] for step in range(10)]
+    pools = share(buffers, calls)
+    for step in range(10):
+        used = np.zeros(pools["float"])
+        for buffer, (size, *uses) in zip(buffers.values(), specs, strict=True):
+            if min(uses) <= step <= max(uses):
+                used[np.arange(size) + buffer.offset] += 1
+        assert used.max() <= 1
+
+
+def test_a_chain_needs_only_two_buffers():
+    buffers = {name: Buffer("float", 10) for name in "abcde"}
+    assert share(buffers, ["ab", "bc", "cd", "de"]) == {"float": 20}
+
+
+def small_graph():
+    random, graph = np.random.default_rng(0), GraphBuilder()
+    tiled = graph.op("Tile", graph.input("x", ["N", 10]), np.array([1, 4]))
+    scaled = graph.op("BatchNormalization", tiled, *random.uniform(0.5, 2, (4, 40)), epsilon=0.1)
+    weights = random.normal(size=(40, 32)) * (np.arange(40) % 2)[:, None]
+    product = graph.op("Gemm", scaled, weights, random.normal(size=32))
+    return graph.finish({"y": (product, ["N", 32])}).SerializeToString()
+
+
+def test_rewriting_keeps_the_answers_and_drops_idle_weights():
+    rewritten = rewrite(for_one_row(small_graph()))
+    row = {"x": np.linspace(-1, 1, 10, dtype=np.float32)[None]}
+    before = open_session(small_graph()).run(None, row)
+    after = open_session(rewritten.SerializeToString()).run(None, row)
+    np.testing.assert_allclose(after, before, atol=1e-5)
+    assert [node.op_type for node in rewritten.graph.node] == [
+        "Concat",
+        "Mul",
+        "Add",
+        "Gather",
+        "Gemm",
+    ]
+    assert max(array.size for array in constants_of(rewritten).values()) == 20 * 32
+
+
+def test_operations_are_counted():
+    assert onnx_footprint(small_graph()).operations == 40 + 2 * 40 * 32
