@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fewrisk.training.model import Model
     from fewrisk.training.predictor import Predictor
 
-TOLERANCE = 1e-5
+TOLERANCE = 1e-5  # On the risk. The interval's ends, which magnify rounding, get five times that.
 _CHECKED_ROWS, _KNOWN_ROWS = 256, 4
 
 
@@ -43,11 +43,11 @@ def build_onnx(estimator: "RiskClassifier") -> bytes:
         {OUTPUT: expected[known].round(7).astype(np.float32)},
     )
     (actual,) = ModelFile(content, "the exported file").session.run(None, {INPUT: rows})
-    if not np.allclose(actual, expected, rtol=0, atol=TOLERANCE, equal_nan=True):
-        gap = np.nanmax(np.abs(actual - expected))
+    allowed = TOLERANCE * np.array([1, 5, 5, 0, 0])
+    if not np.isclose(actual, expected, rtol=0, atol=allowed, equal_nan=True).all():
         raise FewriskError(
-            f"the exported file differs from the model by {gap:.1e}, over the limit of "
-            f"{TOLERANCE:.0e}, so it was not written; train with another seed, and report this"
+            f"the exported file differs from the model by {np.nanmax(np.abs(actual - expected)):.1e}"
+            ", so it was not written; train with another seed, and report this"
         )
     return content
 

@@ -1,6 +1,12 @@
 """The one place that loads onnxruntime."""
 
 import os
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 # onnxruntime 1.29 and later reports to its makers from the moment it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -15,3 +21,23 @@ def open_session(model: bytes, *, threads: int = 1) -> onnxruntime.InferenceSess
     options.inter_op_num_threads = 1
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class BoundRow(NamedTuple):
+    """A call bound to fixed buffers: fill `given`, call `run`, read `answer`."""
+
+    given: NDArray[np.float32]
+    answer: NDArray[np.float32]
+    run: Callable[[], None]
+
+
+def bind_row(session: onnxruntime.InferenceSession) -> BoundRow:
+    """Bind a session's one input and one output for single rows, which saves a third of a call."""
+    (source,), (result,) = session.get_inputs(), session.get_outputs()
+    given, answer = (np.zeros((1, each.shape[1]), np.float32) for each in (source, result))
+    binding = session.io_binding()
+    binding.bind_input(source.name, "cpu", 0, np.float32, given.shape, given.ctypes.data)
+    binding.bind_output(result.name, "cpu", 0, np.float32, answer.shape, answer.ctypes.data)
+    # The public method wraps this one in checks for GPUs, at a microsecond a call.
+    run = partial(session._sess.run_with_iobinding, binding._iobinding, onnxruntime.RunOptions())
+    return BoundRow(given[0], answer[0], run)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewrisk.runtime.decisions import DECISIONS, FIELDS, Decision, Reason, reason_names
+from fewrisk.runtime.engine import BoundRow, bind_row
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.files import StrPath
 from fewrisk.runtime.model_file import ModelFile
@@ -21,7 +22,7 @@ INPUT = "features"
 OUTPUT = "score"
 
 # Rows go through the graph in blocks of about this many values, which keeps them in the cache.
-_BLOCK_VALUES = 8192
+_BLOCK_VALUES = 16384
 _FLOAT32 = np.dtype(np.float32)
 _DECISION_NAMES = dict(enumerate(DECISIONS))
 _REASON_NAMES = {bits: reason_names(bits) for bits in range(2 ** len(Reason))}
@@ -78,9 +79,8 @@ class Scorer:
         self._width = len(self.schema.columns)
         self._vector_shape = (self._width,)
         self._block = max(32, _BLOCK_VALUES // self._width)
-        self._outputs = [OUTPUT]
-        # The public `run` spends a microsecond a call on checks that the self-test has passed.
-        self._run = self.file.session._sess.run
+        # Each call borrows buffers, so threads never share them and no lock can outlive a fork.
+        self._idle: list[BoundRow] = []
 
     @property
     def threshold(self) -> float:
@@ -93,13 +93,19 @@ class Scorer:
 
     def score(self, row: Mapping[str, Any] | ArrayLike) -> Score:
         """Score one mapping from name to value, or one encoded vector."""
-        if type(row) is np.ndarray and row.dtype is _FLOAT32 and row.shape == self._vector_shape:
-            matrix = row[None]
-        else:
-            matrix = self.encode_row(row)
-        ((risk, low, high, decision, bits),) = self._run(self._outputs, {INPUT: matrix}, None)[
-            0
-        ].tolist()
+        if not (
+            type(row) is np.ndarray and row.dtype is _FLOAT32 and row.shape == self._vector_shape
+        ):
+            row = self.encode_row(row)[0]
+        try:
+            bound = self._idle.pop()
+        except IndexError:
+            bound = bind_row(self.file.session)
+        given, answer, run = bound
+        given[...] = row
+        run()
+        risk, low, high, decision, bits = answer.tolist()
+        self._idle.append(bound)
         fields = (risk, low, high, _DECISION_NAMES[decision], _REASON_NAMES[bits])
         return tuple.__new__(Score, fields)  # Twice as fast as calling Score.
 
@@ -109,7 +115,7 @@ class Scorer:
         raw = np.empty((len(rows), len(FIELDS)), np.float32)
         for start in range(0, len(rows), self._block):
             block = slice(start, start + self._block)
-            raw[block] = self._run(self._outputs, {INPUT: rows[block]}, None)[0]
+            raw[block] = self.file.session.run([OUTPUT], {INPUT: rows[block]})[0]
         return Scores(raw)
 
     def explain(self, row: Mapping[str, Any] | ArrayLike) -> "Explanation":

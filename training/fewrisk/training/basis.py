@@ -20,13 +20,13 @@ _GAP_SCALE = 1.6
 _INDICATOR_SCALE = 1.7
 _MOST_INDICATORS = 32  # Rarer levels of a category share one value.
 _TAIL = 0.002
-_RAMP_BUDGET, _FEWEST_RAMPS, _MOST_RAMPS = 240, 3, 5
+_RAMP_BUDGET, _FEWEST_RAMPS, _MOST_RAMPS = 240, 3, 4
 # A column gets a step of its own only on evidence that noise does not give, even among hundreds.
 _STEP_EVIDENCE = 20.0
 _STEP_VARIANCE = 3.0
 _LEAST_STEP_SHARE = 0.01
 # A ramp much steeper than its distance from the median would magnify float32 rounding.
-_STEEPEST = 16.0
+_STEEPEST = 8.0
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,15 @@ class Features:
         weights = sparse.csc_array(self.weights * factors)
         return Features(weights, self.bias * factors, self.column)
 
-    def squared(self) -> tuple[Array, Array]:
+    def squared(self, ramps: Ramps) -> tuple[Array, Array]:
         """`first` and `second`, where features² = bias² + ramps @ first + ramps² @ second.
 
-        This holds because each ramp of a feature leaves 0 only when the earlier ones are at 1.
+        This holds because a ramp leaves 0 only when the feature's earlier ramps that run the same
+        way are at 1, and those that run the other way are at 0.
         """
-        weights = self.weights.toarray()
-        before = self.bias + weights.cumsum(axis=0) - weights
+        weights, slope = self.weights.toarray(), ramps.slope[:, None]
+        rising, falling = (weights * (slope >= 0)).cumsum(0), (weights * (slope <= 0)).cumsum(0)
+        before = self.bias + np.where(slope < 0, falling, rising) - weights
         return 2 * before * weights, weights**2
 
 
@@ -174,7 +176,7 @@ class _Column:
             ramp = draft.add(
                 Ramp.from_code(self.index, int(self.distinct[1]))
                 if self.levels
-                else self._ramp(*self.distinct)
+                else self._step(*self.distinct)
             )
             draft.values.append(_Term(self.index, present, {ramp: self._indicator_scale(1)}))
         elif self.levels:
@@ -183,12 +185,14 @@ class _Column:
             self._add_number(draft, present, count - with_step)
         if with_step:
             if len(self.distinct) > 2:
-                ramp = draft.add(self._ramp(self.step.start, self.step.end))
+                ramp = draft.add(self._step(self.step.start, self.step.end))
             draft.values.append(_Term(self.index, present, {ramp: 1.0}, step=True))
 
-    def _ramp(self, start: float, end: float) -> Ramp:
+    def _step(self, start: float, end: float) -> Ramp:
+        """A step away from the median. Its width is a power of two, so float32 takes it exactly."""
         middle = (start + end) / 2
-        half = max(end - start, abs(middle) / _STEEPEST, 1e-12) / 2
+        width = 2.0 ** np.floor(np.log2(max(end - start, abs(middle) / 64, 1e-12)))
+        half = np.copysign(width / 2, middle)
         return Ramp.between(self.index, middle - half, middle + half)
 
     def _indicator_scale(self, level: int) -> float:
@@ -219,16 +223,22 @@ class _Column:
         knots = [self.distinct[chosen[0]]]
         for knot in self.distinct[chosen[1:]]:
             knots.append(max(knot, knots[-1] + max(abs(knots[-1]), abs(knot), 1e-9) / _STEEPEST))
-        ramps = [draft.add(Ramp.between(self.index, *ends)) for ends in pairwise(knots)]
+        # Ramps run outwards from the median, nearest first. Most are then 0 for any one row, which
+        # keeps the float32 sums over them small and so exact.
+        ramps = {}
+        for at, ends in sorted(enumerate(pairwise(knots)), key=lambda item: abs(sum(item[1]))):
+            way = 1 if sum(ends) >= 0 else -1
+            ramps[at] = draft.add(Ramp.between(self.index, *ends[::way])), way
 
         normal = np.diff(ndtri((shares.cumsum() - shares / 2)[chosen]))
         rises = np.sqrt(normal * np.diff(knots))
         rises *= normal.sum() / rises.sum()
         scaled = np.interp(self.distinct, knots, np.append(0, rises.cumsum()))
         rises /= max(mass @ (scaled - shares @ scaled) ** 2, 1e-6) ** 0.25
-        draft.values.append(_Term(self.index, present, dict(zip(ramps, rises, strict=True))))
+        weights = {ramp: way * rises[at] for at, (ramp, way) in ramps.items()}
+        draft.values.append(_Term(self.index, present, weights))
         if len(ramps) > 1:
             # Independent rises with variance in proportion to their mass: Brownian motion.
             heights = 2 * np.sqrt(np.diff((mass.cumsum() - mass / 2)[chosen]))
-            for ramp, height in zip(ramps, heights, strict=True):
-                draft.bends.append(_Term(self.index, present, {ramp: height}))
+            for at, (ramp, _) in ramps.items():
+                draft.bends.append(_Term(self.index, present, {ramp: heights[at]}))

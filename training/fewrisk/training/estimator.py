@@ -65,7 +65,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         positive: Label | None = None,
         sensitivity: float = 0.9,
         n_branches: int = 8,
-        majority_share: float = 0.7,
+        majority_share: float = 0.85,
         smote: float = 0.0,
         n_centres: int = 32,
         fusion: FusionName = "gplvm",

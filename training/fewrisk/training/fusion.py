@@ -42,22 +42,21 @@ class Fusion:
 
             E[t] = sum(gain_k * (mean_k - level_k) / n_k) / (s + sum(gain_k² / n_k)),
 
-        where `s` is the row's variance relative to the usual one.
+        where `s` is the row's variance relative to the usual one. The noises follow the branches'
+        variances, but their size is fitted: branches that share their events share most of their
+        error too, and that part widens the interval rather than blurring t.
         """
-        level = means.mean(axis=0)
-        centred = means - level
-        left, strengths, right = np.linalg.svd(centred, full_matrices=False)
-        gain = np.abs(right[0]) * strengths[0] / np.sqrt(len(means))  # Higher means riskier.
-        scatter = (centred - strengths[0] * np.outer(left[:, 0], right[0])).var(axis=0)
-        noise = scatter + variances.mean(axis=0)
-        precision = float((gain**2 / noise).sum())
-        if precision < 1e-9:  # The branches tell no rows apart, so there is no mapping to learn.
+        level, usual = means.mean(axis=0), variances.mean(axis=0)
+        _, strengths, right = np.linalg.svd(means - level, full_matrices=False)
+        if strengths[0] < 1e-6:  # The branches tell no rows apart: there is no mapping to learn.
             return cls.average(len(level))
-        # s = (scatter + variance) / noise, averaged over branches. The scale returns E[t] to the
-        # branches' own units, log odds, for a row of usual variance.
-        floor = precision + scatter.mean() / noise.mean()
-        weights = gain / noise * gain.mean() * (1 + precision) / precision / floor
-        doubt = 1 / noise.mean() / floor
+        gain = np.abs(right[0]) * strengths[0] / np.sqrt(len(means))  # Higher means riskier.
+        scatter = (strengths[1:] ** 2).sum() / len(means) / max(len(level) - 1, 1)
+        noise = (scatter + 1e-9) * usual / usual.mean()
+        precision = (gain**2 / noise).sum()
+        # The scale returns E[t] to the branches' own units, log odds.
+        weights = gain / noise / precision * gain.mean()
+        doubt = 1 / usual.mean() / precision
         return cls(weights, float(-level @ weights), float(doubt), float(level.mean()))
 
     def fold(self, network: Network) -> Network:

@@ -3,6 +3,7 @@
 A `Graph` either records them for export, or, as `NumpyGraph`, computes them at once in float64.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -37,14 +38,15 @@ _OPERATORS: dict[str, Callable[..., Array]] = {
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
     "Div": np.divide,
     "Exp": np.exp,
+    "Flatten": lambda x: x.reshape(len(x), math.prod(x.shape[1:])),
     "Floor": np.floor,
     "Gather": lambda x, indices, axis: x.take(indices, axis),
     "Gemm": lambda x, weights, added=0.0: x @ weights + added,
     "Greater": np.greater,
-    "MatMul": np.matmul,
     "Mul": np.multiply,
     "Relu": lambda x: np.maximum(x, 0),
     "Sigmoid": expit,
+    "Slice": lambda x, starts, ends, axes: x.take(range(starts[0], ends[0]), axes[0]),
     "Sqrt": np.sqrt,
     "Sub": np.subtract,
     "ThresholdedRelu": lambda x, alpha: np.where(x > alpha, x, 0) if alpha else np.fmax(x, 0),

@@ -127,9 +127,9 @@ class Guards:
         limits = np.array([limit for _, _, limit in tests] + [threshold])
         compared = graph.op("Gemm", risks, from_risks, graph.op("Gemm", heads, from_heads))
         passed = graph.op("Cast", graph.op("Greater", compared, limits), to=FLOAT)
-        number = graph.op("MatMul", passed, 2.0 ** np.arange(len(limits))[::-1])
+        number = graph.op("Gemm", passed, 2.0 ** np.arange(len(limits))[::-1, None])
         outcome = graph.op("Gather", _OUTCOMES, graph.op("Cast", number, to=INT64), axis=0)
-        return graph.op("Mul", risks, outcome)
+        return graph.op("Mul", risks, graph.op("Flatten", outcome))
 
     def synthetic_rows(self, count: int) -> Array:
         """Plausible rows that belong to no patient: each column is drawn on its own."""

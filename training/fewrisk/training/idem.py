@@ -15,6 +15,7 @@ HIDDEN, EMBEDDING, LEVEL_EMBEDDING = 16, 8, 2
 MARGIN = 1.0
 _ROWS_A_CLASS = 32
 _ATTENTION_PENALTY = 0.002
+_ATTENTION_RATE = 0.02  # With 100 events or more; fewer cannot support as large a move.
 _NOISE = 1.5
 _STEPS = 40, 100
 
@@ -95,7 +96,10 @@ class Encoder(nn.Module):
             [
                 {"params": weights, "lr": 0.02, "weight_decay": 0.1},
                 {"params": [self.similarity], "lr": 0.1},
-                {"params": [self.attention_logits], "lr": 0.02 * attend},
+                {
+                    "params": [self.attention_logits],
+                    "lr": _ATTENTION_RATE * min(1, fewest / 100) * attend,
+                },
             ],
             weight_decay=0.0,
             fused=True,

@@ -22,12 +22,13 @@ from fewrisk.training.tensors import Draws, to_array
 CONSTANT_DEVIATION = 5.0
 _VARIANCES = (0.6, 1.2, 3.0)  # Linear, additive, RBF.
 _LENGTH_SCALE = 0.7
-_JITTER = 0.02
+_JITTER = 0.1  # Also bounds the weights on the centres, whose sum float32 must get right.
+_FARTHEST_CENTRE = 4.0  # In length scales. Beyond it, float32 rounding shows in the exponent.
 _ROWS_A_CENTRE = 3
-_TUNING_STEPS = 10
+_TUNING_STEPS = 8
 _LEAST_TUNING_EVENTS = 30
-_TRACE_WEIGHT = 0.5
-_FREEDOM = 2.0
+_TRACE_WEIGHT = 0.25
+_FREEDOM = 1.5
 
 
 class Kernel(gpytorch.Module):  # type: ignore[misc]
@@ -42,7 +43,7 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         self.bend_column = draws.indices(basis.bends.column)
         # Noisy outcomes leave the evidence flat, and then curvature and tuning only fit the noise.
         self.freedom = _FREEDOM * signal
-        self.variances = draws.tensor(np.multiply(_VARIANCES, [1, 1, np.sqrt(2 * signal)]))
+        self.variances = draws.tensor(np.multiply(_VARIANCES, [1, 1, (2 * signal) ** 0.25]))
         self.rbf = gpytorch.kernels.RBFKernel().to(draws.device).requires_grad_(False)
         self.rbf.lengthscale = _LENGTH_SCALE
         for name, size, deviation in (
@@ -92,10 +93,12 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         heights = overall[:3] * self.variances.sqrt()
         root = self.attention().sqrt()
         inverse_lengths = root * (self.freedom * self.curvature / 2).exp() * overall[3]
+        inverse_lengths = inverse_lengths[self.value_column]
+        reach = (self.centres * inverse_lengths).square().sum(1).max() / _LENGTH_SCALE**2
         return (
             root[self.value_column] * heights[0],
             root[self.bend_column] * heights[1],
-            inverse_lengths[self.value_column],
+            inverse_lengths / (reach / _FARTHEST_CENTRE**2).clamp_min(1).sqrt(),
             heights[2],
         )
 
@@ -120,7 +123,9 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         # exp(-|z - c|² / 2) = exp(z·c - |c|² / 2 - |z|² / 2), with z in units of the length scale.
         gain = inverse_lengths / _LENGTH_SCALE
         inputs, centres = values.scaled(gain), (to_array(self.centres) * gain).T
-        first, second = (terms.sum(axis=1, keepdims=True) for terms in inputs.squared())
+        first, second = (
+            terms.sum(axis=1, keepdims=True) for terms in inputs.squared(self.basis.ramps)
+        )
         near = Layer(
             inputs.weights @ centres - first / 2,
             -((inputs.bias[:, None] - centres) ** 2).sum(axis=0) / 2,

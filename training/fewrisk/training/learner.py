@@ -40,7 +40,7 @@ class Learner:
         self.values = draws.tensor(self.basis.values(ramps))
         self.encoder: Encoder | None = None
         if settings.method != "gp-ensemble":
-            self.encoder = Encoder(self.basis.values, self.basis.relevance, levels > 0, draws)
+            self.encoder = Encoder(self.basis.values, self.basis.relevance, levels > 2, draws)
             self.encoder.learn(
                 self.values, outcome, settings.distance, draws, attend=settings.attention
             )

@@ -1,6 +1,7 @@
 """The frozen weights between the ramps and a few outputs, the heads."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -24,11 +25,12 @@ class Layer:
     squares: Array | None  # [ramps, 1]
     heads: Array  # [units, heads]
 
-    def emit(self, graph: Graph, ramps: Value) -> Value:
-        sums = graph.op("Gemm", ramps, self.weights / FULL, self.bias)
+    def emit(self, graph: Graph, ramps: Value, count: int) -> Value:
+        """`ramps` are the first `count` only."""
+        sums = graph.op("Gemm", ramps, self.weights[:count] / FULL, self.bias)
         if self.squares is None:
             return graph.op("Relu", sums)
-        norms = graph.op("Gemm", graph.op("Mul", ramps, ramps), self.squares / FULL**2)
+        norms = graph.op("Gemm", graph.op("Mul", ramps, ramps), self.squares[:count] / FULL**2)
         exponents = graph.op("Gemm", norms, np.ones((1, len(self.bias))), sums)
         return graph.op("Exp", graph.op("Clip", exponents, _LEAST_EXPONENT, 0.0))
 
@@ -43,9 +45,19 @@ class Network:
 
     def emit(self, graph: Graph, ramps: Value) -> Value:
         heads = graph.op("Gemm", ramps, self.weights / FULL, self.bias)
+        count = self._layer_inputs
+        if count < len(self.weights):
+            ramps = graph.op("Slice", ramps, np.array([0]), np.array([count]), np.array([1]))
         for layer in self.layers:
-            heads = graph.op("Gemm", layer.emit(graph, ramps), layer.heads, heads)
+            heads = graph.op("Gemm", layer.emit(graph, ramps, count), layer.heads, heads)
         return heads
+
+    @cached_property
+    def _layer_inputs(self) -> int:
+        """How many ramps the layers read. The guards' ramps come last, and mean nothing to them."""
+        read = [layer.weights for layer in self.layers]
+        read += [layer.squares for layer in self.layers if layer.squares is not None]
+        return int(np.flatnonzero(np.hstack(read).any(axis=1)).max(initial=0)) + 1
 
     def mixed(self, matrix: Array, added: Array | float = 0.0) -> "Network":
         """The network whose heads are `heads @ matrix + added`."""

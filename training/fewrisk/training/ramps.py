@@ -33,7 +33,9 @@ class Ramp(NamedTuple):
 
     @classmethod
     def between(cls, source: int, start: float, end: float) -> "Ramp":
-        return cls(source, 1 / (end - start), -start / (end - start))
+        """0 at `start` and 1 at `end`, in numbers that a float32 graph can hold."""
+        slope = float(np.float32(1 / (end - start)))
+        return cls(source, slope, float(np.float32(-start * slope)))
 
     @classmethod
     def present(cls, source: int) -> "Ramp":
