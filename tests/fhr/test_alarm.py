@@ -14,8 +14,8 @@ SCORES = {"A": (0.7, 2), "b": (0.45, 1), "c": (0.1, 1), "u": (0.1, 0), "-": (np.
 @pytest.fixture(scope="module")
 def alarms():
     graph = GraphBuilder()
-    risk, decision = columns(graph, graph.input("score", ["N", 2]), 2)
-    state = columns(graph, graph.input("state", ["N", 3]), 3)
+    risk, decision = columns(graph, graph.input("score", ["N", 2]), range(2))
+    state = columns(graph, graph.input("state", ["N", 3]), range(3))
     step = stack(graph, alarm_step(risk, decision, state, 0.5, AlarmRule()))
     session = open_session(graph.finish({"next": (step, ["N", 3])}).SerializeToString())
 

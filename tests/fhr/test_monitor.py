@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -169,6 +170,13 @@ def test_each_kind_of_file_names_its_runtime(model, monitor_path, tmp_path):
         Monitor(tmp_path / "model.onnx")
     with pytest.raises(FewriskError, match="use Monitor"):
         Scorer(monitor_path)
+
+
+def test_every_value_is_read_as_old_onnxruntime_needs(monitor_path):
+    graph = onnx.load(monitor_path).graph
+    made = {name for node in graph.node for name in node.output}
+    read = {name for node in graph.node for name in node.input}
+    assert made - read == {"status", "next_state"}
 
 
 def test_the_same_model_gives_the_same_bytes(model, monitor_path):

@@ -1,12 +1,13 @@
 """The monitor's step, inside the graph: technical state, then persistence and hysteresis."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewrisk.export.builder import GraphBuilder
 from fewrisk.fhr.definition import EPOCH_SECONDS, EPOCHS_A_MINUTE
-from fewrisk.fhr.series import TIME, Series
+from fewrisk.fhr.series import Series
 from fewrisk.runtime.decisions import DECISIONS
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.monitor import STATUSES
@@ -38,10 +39,9 @@ class AlarmRule:
                 raise FewriskError(f"{option} must be 1 to {most}, not {value}")
 
 
-def columns(graph: GraphBuilder, matrix: str, count: int) -> list[Series]:
-    """The columns of a matrix [N, count], each as a series of length 1."""
-    parts = graph.split(graph.op("Unsqueeze", matrix, [1]), [1] * count, axis=TIME)
-    return [Series(graph, part, 1) for part in parts]
+def columns(graph: GraphBuilder, matrix: str, positions: Iterable[int]) -> list[Series]:
+    """Columns of a matrix, each as a series of length 1. Split would leave unread values."""
+    return [Series(graph, graph.op("Gather", matrix, [[at]], axis=1), 1) for at in positions]
 
 
 def technical_status(valid: Series, seconds: Series, rule: AlarmRule) -> tuple[Series, Series]:

@@ -13,6 +13,7 @@ from fewrisk.fhr.alarm import AlarmRule, alarm_step, columns, technical_status
 from fewrisk.fhr.definition import SAMPLE_RATE, VERSION, Definition
 from fewrisk.fhr.extractor import FeatureExtractor, Floats
 from fewrisk.fhr.features import analyse, stack
+from fewrisk.fhr.series import without_unread_values
 from fewrisk.fhr.simulate import simulate_labour
 from fewrisk.runtime.decisions import FIELDS
 from fewrisk.runtime.engine import open_session
@@ -77,19 +78,19 @@ def _monitor_graph(
 ) -> onnx.ModelProto:
     graph = GraphBuilder()
     found = analyse(graph, graph.input("window", ["N", 2, definition.samples]), definition)
-    *state, seconds = columns(graph, graph.input("state", ["N", len(STATE)]), len(STATE))
+    *state, seconds = columns(graph, graph.input("state", ["N", len(STATE)]), range(len(STATE)))
     status, seconds = technical_status(found.trace.valid, seconds, rule)
 
     # In a technical state the model sees only gaps, to which it answers `unsure` and a NaN risk.
     blank = status.op("Equal", STATUSES.index("scoring")).choose(0.0, np.nan)
     features = stack(graph, [found.features[name] for name in used])
     score = predictor.score(graph, graph.op("Add", features, stack(graph, [blank])))
-    fields = dict(zip(FIELDS, columns(graph, score, len(FIELDS)), strict=True))
-    threshold = predictor.calibration.threshold
-    state = alarm_step(fields["risk"], fields["decision"], state, threshold, rule)
+    risk, decision = columns(graph, score, map(FIELDS.index, ("risk", "decision")))
+    state = alarm_step(risk, decision, state, predictor.calibration.threshold, rule)
     values = (score, stack(graph, [status]), stack(graph, [*state, seconds]))
     outputs = zip(OUTPUTS, values, (len(FIELDS), 1, len(STATE)), strict=True)
-    return graph.finish({name: (value, ["N", width]) for name, value, width in outputs})
+    model = graph.finish({name: (value, ["N", width]) for name, value, width in outputs})
+    return without_unread_values(model)
 
 
 def _synthetic_windows(definition: Definition) -> Floats:
