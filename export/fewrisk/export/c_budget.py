@@ -12,7 +12,7 @@ from fewrisk.export.c_target import CModel
 from fewrisk.runtime.errors import FewriskError
 
 # Without a compiler, these stand for the code. Tests hold them above the linked figures.
-_LIBRARY_BYTES, _BYTES_A_NODE, _BYTES_A_NAME = 8 * KIB, 512, 48
+_LIBRARY_BYTES, _BYTES_A_NODE, _BYTES_A_NAME = 12 * KIB, 256, 48
 _FRAME_BYTES, _FRAME_BYTES_A_NODE = 2 * KIB, 16
 
 _COPIES = {"Concat", "Flatten", "Gather", "Reshape", "Slice", "Split", "Tile", "Unsqueeze"}
@@ -81,7 +81,7 @@ def check_budget(footprint: Footprint, profile: Profile, *, monitor: bool = Fals
         if centres >= _LEAST_CENTRES:
             remedy = f"train it again with --centres {centres}, or with fewer columns (--drop)"
         else:
-            remedy += ", since fewer --centres alone would not do"
+            remedy += " as well as fewer --centres"
     raise FewriskError(
         f"the model needs {need}, but the profile {profile.name} allows {allowed:g} KiB, so "
         f"nothing was written; {remedy}"

@@ -101,13 +101,13 @@ def translate(content: bytes) -> CGraph:
 
 def _generate(model: onnx.ModelProto) -> str:
     """The generator's own C, with our loop order for a few operators."""
+    theirs = Path(emx_onnx_cgen.__file__).with_name("templates").glob("*.j2")
     with TemporaryDirectory() as folder:
-        for source in (
-            Path(emx_onnx_cgen.__file__).with_name("templates"),
-            TEMPLATES / "operators",
-        ):
-            for template in source.glob("*.j2"):
-                shutil.copyfile(template, Path(folder, template.name))
+        for template in (*theirs, *(TEMPLATES / "operators").glob("*.j2")):
+            # The generator parses all its 170 templates first, for two seconds. Behind an include,
+            # only those in use are parsed.
+            shutil.copyfile(template, Path(folder, f"{template.name}.body"))
+            Path(folder, template.name).write_text(f'{{% include "{template.name}.body" %}}')
         # Thresholds of 0 keep the weights out of a file, and intermediates out of static memory.
         options = CompilerOptions(
             template_dir=Path(folder), large_temp_threshold_bytes=0, large_weight_threshold=0
