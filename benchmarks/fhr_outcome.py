@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import auc, roc_curve
 from sklearn.model_selection import RepeatedStratifiedKFold
@@ -19,8 +18,9 @@ from sklearn.preprocessing import StandardScaler
 
 from fewrisk.fhr.alarm import AlarmRule
 from fewrisk.fhr.definition import Definition
+from fewrisk.fhr.extractor import FeatureExtractor
 from fewrisk.fhr.outcome import Outcome
-from fewrisk.fhr.recordings import find_recordings
+from fewrisk.fhr.recordings import find_recordings, read_recording
 from fewrisk.fhr.table import tabulate
 from fewrisk.training import RiskClassifier
 
@@ -39,10 +39,18 @@ def read_ctu(data: Path) -> tuple[list[Path], pd.DataFrame, NDArray[np.int64], p
     return paths, features, outcome, pd.DataFrame(table.quality)
 
 
-def held_out_scores(features: pd.DataFrame, outcome: NDArray[np.int64]) -> dict[str, Numbers]:
+def features_without_toco(paths: list[Path]) -> pd.DataFrame:
+    extractor = FeatureExtractor()
+    traces = (read_recording(path).trimmed * np.array([[1], [0]], np.float32) for path in paths)
+    rows = pd.DataFrame([extractor.measure(trace)[0] for trace in traces])
+    return rows.rename(columns=extractor.definition.column)
+
+
+def held_out_scores(
+    features: pd.DataFrame, unplugged: pd.DataFrame, outcome: NDArray[np.int64]
+) -> dict[str, Numbers]:
     """Each method's scores [repeats, patients]."""
     scores: dict[str, Numbers] = defaultdict(lambda: np.zeros((REPEATS, len(outcome))))
-    toco = [name for name in features if name.startswith("contraction")]
     splits = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=REPEATS, random_state=0)
     unsure = 0
     for number, (train, test) in enumerate(splits.split(features, outcome)):
@@ -50,12 +58,13 @@ def held_out_scores(features: pd.DataFrame, outcome: NDArray[np.int64]) -> dict[
         model = RiskClassifier(random_state=number).fit(known, outcome[train])
         scores["fewrisk"][place] = model.predict_proba(new)[:, 1]
         unsure += (model.model_.fitted.predictor(model.schema_.encode(new))[:, 3] == 0).sum()
-        unplugged = new.assign(**dict.fromkeys(toco, np.nan))
-        scores["fewrisk, toco unplugged"][place] = model.predict_proba(unplugged)[:, 1]
-        steps = SimpleImputer(strategy="median"), StandardScaler(), LogisticRegression(C=0.1)
+        scores["fewrisk, toco unplugged"][place] = model.predict_proba(unplugged.iloc[test])[:, 1]
+        steps = StandardScaler(), LogisticRegression(C=0.1)
         logistic = make_pipeline(*steps).fit(known, outcome[train])
         scores["logistic regression"][place] = logistic.predict_proba(new)[:, 1]
     print(f"unsure: {unsure / REPEATS:.1f} of {len(outcome)} records, all counted below")
+    with_toco, without = scores["fewrisk"].mean(), scores["fewrisk, toco unplugged"].mean()
+    print(f"mean risk: {with_toco:.1%}, and {without:.1%} with the toco unplugged")
     return scores
 
 
@@ -69,11 +78,11 @@ def figures(outcome: NDArray[np.int64], repeats: Numbers, weights: Numbers) -> N
 
 
 def main(data: Path) -> None:
-    _, features, outcome, quality = read_ctu(data)
+    paths, features, outcome, quality = read_ctu(data)
     print(f"{len(outcome)} records, {outcome.sum()} with pH <= 7.05; target AUROC 0.76")
     sparse = outcome[quality["signal_loss"] >= 1 - AlarmRule.least_signal]
     print(f"too little signal for a monitor, but scored here: {len(sparse)}, {sparse.sum()} cases")
-    scores = held_out_scores(features, outcome)
+    scores = held_out_scores(features, features_without_toco(paths), outcome)
     area = features[Definition().column("deceleration_area")]
     scores["deceleration area alone"] = area.to_numpy()[None]
     scores["signal loss alone"] = quality["signal_loss"].to_numpy()[None]

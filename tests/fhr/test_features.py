@@ -112,11 +112,10 @@ def test_only_a_lagging_slow_deceleration_is_late(features, tone, lag, seconds, 
 
 
 @pytest.mark.parametrize("dead", [0, 20, np.nan, 1 + SECONDS // 7 % 2])
-def test_without_contractions_only_their_features_are_unknown(features, dead):
-    rate, toco = simulate_labour(np.random.default_rng(0), 30, 0.8)
-    both, alone = features(rate, toco), features(rate, dead)
-    for name, value in alone.items():
-        assert np.isnan(value) if name.startswith("contraction") else value == both[name]
+def test_a_dead_toco_leaves_no_gap_for_a_model_to_learn_from(features, dead):
+    rate = 140 - 30 * humps(ONSETS[:6], 80)
+    usual = features(rate, 15 + 50 * humps(ONSETS, 80))
+    assert features(rate, dead) == pytest.approx(usual, abs=1e-4)
 
 
 def test_spikes_halving_and_gaps_make_no_events_and_no_variation(extractor):
@@ -137,10 +136,10 @@ def test_a_short_gap_does_not_split_a_deceleration(features):
 def test_lost_signal_does_not_read_as_a_quieter_trace(features):
     rate = 140 - 35 * humps(np.arange(60, 1800, 180), 60)
     whole, half = features(rate), features(rate * box(900, 900))
-    assert half == pytest.approx(whole, rel=0.03, abs=0.05, nan_ok=True)
+    assert half == pytest.approx(whole, rel=0.03, abs=0.05)
 
 
-def test_no_signal_gives_no_heart_rate_feature(features):
+def test_no_signal_gives_no_feature(features):
     assert np.isnan(list(features(0).values())).all()
 
 

@@ -84,6 +84,7 @@ class Definition:
     late_nadir_seconds: float = 30.0
     contraction_rise: float = 9.93
     contraction_edge_share: float = 0.25003
+    usual_contractions_in_10_minutes: float = 3.0
     toco_stir: float = 2.93
     contraction_seconds: float = 30.0
 

@@ -12,12 +12,11 @@ from fewrisk.fhr.events import Events, find_contractions, find_excursions, find_
 from fewrisk.fhr.series import TIME, Series, ratio
 
 FIGO_BPM = 15.0
-LEAST_TOCO_SHARE = 0.25
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """What the graph knows of a window. Features have length 1, and NaN where unknown."""
+    """What the graph knows of a window. Features have length 1, and are NaN with no signal."""
 
     features: dict[str, Series]
     trace: Trace
@@ -37,7 +36,7 @@ def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysi
     contractions, alive = find_contractions(clean_toco(graph, window, definition), definition)
 
     # Totals are scaled to the time with signal, or a lost signal would read as a quiet trace.
-    # With no signal at all this is NaN, and it makes every heart-rate feature NaN.
+    # With no signal at all this is NaN, and it makes every feature NaN.
     covered = trace.covered.total()
     per_epoch = (covered > 0.5).choose(covered, np.nan).op("Reciprocal")
     per_window, unknown = per_epoch * baseline.length, per_epoch * 0.0
@@ -56,6 +55,7 @@ def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysi
         "deceleration_depth": decelerations.size.highest(),
         "deceleration_longest": decelerations.seconds.highest(),
     }
+    timing = _contraction_features(contractions, alive, decelerations, trace, definition)
     features = {
         "baseline": mean_over_time(baseline),
         **{name: value + unknown for name, value in plain.items()},
@@ -71,7 +71,7 @@ def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysi
         ),
         "acceleration_count": accelerations.starts.total() * per_window,
         "acceleration_area": accelerations.size.total() * per_epoch,
-        **_contraction_features(contractions, alive, decelerations, trace, definition),
+        **{name: value + unknown for name, value in timing.items()},
     }
     return Analysis(features, trace, baseline, accelerations, decelerations, contractions, alive)
 
@@ -122,19 +122,22 @@ def _prsa(trace: Trace) -> dict[str, Series]:
 def _contraction_features(
     contractions: Events, alive: Series, decelerations: Events, trace: Trace, definition: Definition
 ) -> dict[str, Series]:
-    share = alive.total() / alive.length
-    share = (share > LEAST_TOCO_SHARE).choose(share, np.nan)
-    unknown = share * 0.0
+    """Where the toco is dead, contractions are taken to come at the usual rate.
+
+    A gap in their place would show a model that the toco came off, which is a matter of signal
+    quality and goes with a difficult delivery.
+    """
+    unseen = (alive < 0.5).ones()
+    usual_rate = definition.usual_contractions_in_10_minutes / (10 * EPOCHS_A_MINUTE)
     # A contraction's answer can be judged only if the heart rate was there to see.
     reach = epochs(90)
-    judged = contractions.starts * (trace.covered.moving_max(0, reach))
-    count = judged.total()
+    judged = contractions.starts * trace.covered.moving_max(0, reach)
+    count = (judged + unseen * trace.covered * usual_rate).total()
     answered = judged * decelerations.starts.moving_max(epochs(15), reach)
-    late = find_late_starts(decelerations, contractions, definition)
+    answered = answered + unseen * decelerations.starts
+    late = judged * find_late_starts(decelerations, contractions, definition).moving_max(0, reach)
     return {
-        "contraction_count": contractions.starts.total() / share,
-        "contractions_with_deceleration": ratio(answered.total(), count) + unknown,
-        "contractions_with_late_deceleration": (
-            ratio((judged * late.moving_max(0, reach)).total(), count) + unknown
-        ),
+        "contraction_count": (contractions.starts + unseen * usual_rate).total(),
+        "contractions_with_deceleration": ratio(answered.total(), count).at_most(1.0),
+        "contractions_with_late_deceleration": ratio(late.total(), count),
     }

@@ -67,6 +67,8 @@ def tabulate(
                 remarks.append(
                     f"shorter than {definition.minutes} minutes, so counts are scaled up"
                 )
+            if quality["toco_loss"] > 0.75:
+                remarks.append("little or no contraction signal, so the usual rate is assumed")
             if outcome:
                 try:
                     label = outcome.of(recording.comments)
