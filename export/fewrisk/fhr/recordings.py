@@ -154,7 +154,7 @@ def to_trace(columns: Mapping[str, Numbers], seconds: Numbers, rate: float) -> F
             f"but its median is {np.median(signal):.4g}; convert it"
         )
     # Looking half a step ahead lets a time stamp be a little late.
-    ticks = np.arange(round(duration * SAMPLE_RATE)) / SAMPLE_RATE
+    ticks = np.arange(max(1, round(duration * SAMPLE_RATE))) / SAMPLE_RATE
     ticks += 0.49 / max(rate, SAMPLE_RATE)
     latest = np.searchsorted(seconds, ticks, side="right") - 1
     fresh = ticks - seconds[latest] < 1.2 / rate
