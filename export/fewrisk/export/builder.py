@@ -32,10 +32,10 @@ class GraphBuilder:
 
     def op(self, kind: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
         """Add the standard operator `kind` and return its output."""
-        return self._node(kind, inputs, 1, attributes)[0]
-
-    def split(self, value: str, sizes: Sequence[int], axis: int = 1) -> list[str]:
-        return self._node("Split", (value, np.array(sizes)), len(sizes), {"axis": axis})
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"{kind.lower()}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
 
     def finish(self, outputs: Mapping[str, tuple[str, Shape]]) -> onnx.ModelProto:
         """Make a checked model whose float outputs are `name: (value, shape)`."""
@@ -49,6 +49,7 @@ class GraphBuilder:
         for node in graph.node:
             for names in (node.input, node.output):
                 names[:] = [renamed.get(name, name) for name in names]
+        _drop_unread_values(graph)
         model = helper.make_model(
             graph,
             producer_name="fewrisk",
@@ -57,14 +58,6 @@ class GraphBuilder:
         )
         onnx.checker.check_model(model, full_check=True)
         return model
-
-    def _node(
-        self, kind: str, inputs: Sequence[str | ArrayLike], count: int, attributes: dict[str, Any]
-    ) -> list[str]:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        outputs = [f"{kind.lower()}{len(self._nodes)}_{index}" for index in range(count)]
-        self._nodes.append(helper.make_node(kind, names, outputs, **attributes))
-        return outputs
 
     def _constant(self, value: ArrayLike) -> str:
         array = np.asarray(value)
@@ -77,3 +70,20 @@ class GraphBuilder:
         if key not in self._constants:
             self._constants[key] = numpy_helper.from_array(array, f"w{len(self._constants)}")
         return self._constants[key].name
+
+
+def _drop_unread_values(graph: onnx.GraphProto) -> None:
+    """Remove the nodes and weights that no output needs.
+
+    This is more than a saving. Given a value that nothing reads, onnxruntime 1.15 can lay out its
+    memory wrongly, and then every call after the first gives wrong answers.
+    """
+    needed = {output.name for output in graph.output}
+    for at, node in reversed(list(enumerate(graph.node))):
+        if needed.isdisjoint(node.output):
+            del graph.node[at]
+        else:
+            needed.update(node.input)
+    for at, weight in reversed(list(enumerate(graph.initializer))):
+        if weight.name not in needed:
+            del graph.initializer[at]

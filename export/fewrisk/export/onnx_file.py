@@ -45,9 +45,10 @@ def build_onnx(estimator: "RiskClassifier") -> bytes:
     (actual,) = ModelFile(content, "the exported file").session.run(None, {INPUT: rows})
     allowed = TOLERANCE * np.array([1, 5, 5, 0, 0])
     if not np.isclose(actual, expected, rtol=0, atol=allowed, equal_nan=True).all():
+        gap = np.nanmax(np.abs(actual - expected))
         raise FewriskError(
-            f"the exported file differs from the model by {np.nanmax(np.abs(actual - expected)):.1e}"
-            ", so it was not written; train with another seed, and report this"
+            f"the exported file differs from the model by {gap:.1e}, so it was not written; "
+            "train with another seed, and report this"
         )
     return content
 

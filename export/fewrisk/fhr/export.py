@@ -13,7 +13,6 @@ from fewrisk.fhr.alarm import AlarmRule, alarm_step, columns, technical_status
 from fewrisk.fhr.definition import SAMPLE_RATE, VERSION, Definition
 from fewrisk.fhr.extractor import FeatureExtractor, Floats
 from fewrisk.fhr.features import analyse, stack
-from fewrisk.fhr.series import without_unread_values
 from fewrisk.fhr.simulate import simulate_labour
 from fewrisk.runtime.decisions import FIELDS
 from fewrisk.runtime.engine import open_session
@@ -90,7 +89,7 @@ def _monitor_graph(
     values = (score, stack(graph, [status]), stack(graph, [*state, seconds]))
     outputs = zip(OUTPUTS, values, (len(FIELDS), 1, len(STATE)), strict=True)
     model = graph.finish({name: (value, ["N", width]) for name, value, width in outputs})
-    return without_unread_values(model)
+    return model
 
 
 def _synthetic_windows(definition: Definition) -> Floats:

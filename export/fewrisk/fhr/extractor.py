@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from fewrisk.export.builder import GraphBuilder
 from fewrisk.fhr.definition import EPOCH_SAMPLES, Definition
 from fewrisk.fhr.features import analyse, stack
-from fewrisk.fhr.series import without_unread_values
 from fewrisk.runtime.engine import open_session
 
 Floats = NDArray[np.float32]
@@ -51,7 +50,7 @@ def build_feature_graph(definition: Definition) -> tuple[onnx.ModelProto, list[s
             ),
         }
     )
-    return without_unread_values(model), list(found.features)
+    return model, list(found.features)
 
 
 class FeatureExtractor:

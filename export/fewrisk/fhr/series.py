@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import onnx
 from numpy.typing import ArrayLike
 
 from fewrisk.export.builder import GraphBuilder
@@ -148,24 +147,6 @@ def _as_input(operand: Operand) -> str | ArrayLike:
 def ratio(total: Series, weight: Series) -> Series:
     """A weighted mean from its two sums: 0 where there is no weight."""
     return total / weight.at_least(1e-6)
-
-
-def without_unread_values(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The model without the nodes and weights that no output needs.
-
-    This is more than a saving. Given a value that nothing reads, onnxruntime 1.15 can lay out its
-    memory wrongly, and then every call after the first gives wrong answers.
-    """
-    needed = {output.name for output in model.graph.output}
-    for at, node in reversed(list(enumerate(model.graph.node))):
-        if needed.isdisjoint(node.output):
-            del model.graph.node[at]
-        else:
-            needed.update(node.input)
-    for at, weight in reversed(list(enumerate(model.graph.initializer))):
-        if weight.name not in needed:
-            del model.graph.initializer[at]
-    return model
 
 
 class Runs:

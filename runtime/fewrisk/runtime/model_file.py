@@ -65,6 +65,8 @@ class ModelFile:
     def self_test(self) -> None:
         """Score the known inputs here and now, and refuse the model if an answer differs."""
         names = list(self.known_outputs)
+        # onnxruntime plans its memory during the first call, and later calls take another path.
+        self.session.run(names, self.known_inputs)
         answers = self.session.run(names, self.known_inputs)
         for answer, expected in zip(answers, self.known_outputs.values(), strict=True):
             allowed = SELF_TEST_TOLERANCE * (1 + np.abs(expected))

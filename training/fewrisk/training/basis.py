@@ -5,7 +5,7 @@ training data. A category becomes indicators. A gap becomes the mean, plus a fla
 gaps there. Every feature is a weighted sum of ramps, so it can be folded into frozen weights.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -178,7 +178,7 @@ class _Column:
                 if self.levels
                 else self._step(*self.distinct)
             )
-            draft.values.append(_Term(self.index, present, {ramp: self._indicator_scale(1)}))
+            draft.values.append(self._rising(draft, present, ramp, self._indicator_scale(1)))
         elif self.levels:
             self._add_indicators(draft, present)
         else:
@@ -186,7 +186,11 @@ class _Column:
         if with_step:
             if len(self.distinct) > 2:
                 ramp = draft.add(self._step(self.step.start, self.step.end))
-            draft.values.append(_Term(self.index, present, {ramp: 1.0}, step=True))
+            draft.values.append(replace(self._rising(draft, present, ramp, 1.0), step=True))
+
+    def _rising(self, draft: _Draft, present: int, ramp: int, height: float) -> _Term:
+        """Rising whichever way its ramp runs, so that 0/1 and no/yes give the same feature."""
+        return _Term(self.index, present, {ramp: np.copysign(height, draft.ramps[ramp].slope)})
 
     def _step(self, start: float, end: float) -> Ramp:
         """A step away from the median. Its width is a power of two, so float32 takes it exactly."""

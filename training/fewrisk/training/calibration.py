@@ -71,7 +71,8 @@ class Calibration:
         middle = graph.op(
             "Gemm", latent, self.slope * three, (self.slope * centre + self.intercept) * three[0]
         )
-        scaled = self.slope**2 * variance_weights
+        # A slope under 1 means that the model did poorly, which is no reason to be surer.
+        scaled = max(self.slope, 1) ** 2 * variance_weights
         deviation = graph.op("Sqrt", graph.op("Gemm", squares, scaled, np.full(1, self.variance)))
         sides = ndtri((1 + COVERAGE) / 2) * np.array([[0.0, -1, 1, 0, 0]])
         odds = graph.op("Gemm", deviation, sides, middle)

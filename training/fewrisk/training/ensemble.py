@@ -181,4 +181,5 @@ def _variance_heads(
     gram = features.T @ features
     gram.diagonal().mul_(1 + 1e-5).add_(0.1)
     rest = torch.linalg.solve(gram, features.T @ missed.clamp_min(0).sqrt())
-    return to_array(torch.cat([root @ leading, rest[:, None]], dim=1))
+    heads = to_array(torch.cat([root @ leading, rest[:, None]], dim=1))
+    return np.pad(heads, [(0, 0), (rank - heads.shape[1], 0)])

@@ -13,7 +13,6 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
-from tqdm import tqdm
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.files import StrPath
@@ -110,10 +109,9 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         from fewrisk.training import pipeline
 
-        shown = "training {percentage:3.0f}%|{bar:30}| {elapsed}"
-        with tqdm(total=pipeline.STAGES, disable=not self.verbose, bar_format=shown) as bar:
-            fitted, used = pipeline.fit(matrix, outcome, codes, levels, settings, seed, bar.update)
-            bar.update(pipeline.STAGES - bar.n)
+        fitted, used = pipeline.fit(
+            matrix, outcome, codes, levels, settings, seed, verbose=self.verbose
+        )
         for at in np.setdiff1d(np.arange(len(levels)), used):
             left_out[schema.names[at]] = f"not among the {len(used)} strongest"
         label = getattr(y, "name", None)

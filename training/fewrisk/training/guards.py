@@ -114,7 +114,7 @@ class Guards:
         tests = [
             (_BEYOND_RANGE, 1, 0.0),
             (_BEYOND_CODES, 1, 0.0),
-            (_BETWEEN_CODES, 1, 0.0),
+            (_BETWEEN_CODES, 1, 2.0**-10),  # Its terms cancel, so the order of adding shows.
             (_PRESENT, -1, self.most_missing - width + 0.5),
             (_INFINITE, 1, 0.5),
             (_PRESENT, -1, -0.5),

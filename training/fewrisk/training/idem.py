@@ -12,7 +12,8 @@ from fewrisk.training.prototypes import Distance, Prototypes
 from fewrisk.training.tensors import Draws, to_array
 
 HIDDEN, EMBEDDING, LEVEL_EMBEDDING = 16, 8, 2
-MARGIN = 1.0
+# Each is about the distance between two embeddings that point at right angles.
+MARGINS = {"cosine": 1.0, "euclidean": 4.0, "manhattan": 9.0}
 _ROWS_A_CLASS = 32
 _ATTENTION_PENALTY = 0.002
 _ATTENTION_RATE = 0.02  # With 100 events or more; fewer cannot support as large a move.
@@ -29,8 +30,8 @@ def distances(embeddings: Tensor, distance: Distance) -> Tensor:
 
 
 def contrastive_loss(distance: Tensor, same: Tensor) -> Tensor:
-    """Equation 4 as its text has it: pull a class together, push the other past the margin."""
-    return torch.where(same, distance, (MARGIN - distance).relu()).square().mean() / 2
+    """Equation 4 as its text has it: pull a class together, push the other past a margin of 1."""
+    return torch.where(same, distance, (1 - distance).relu()).square().mean() / 2
 
 
 class Encoder(nn.Module):
@@ -106,7 +107,7 @@ class Encoder(nn.Module):
         )
         inputs = values[batches] + noise * draws.normal(*batches.shape, values.shape[1])
         for batch in inputs:
-            apart = distances(self(batch), distance)
+            apart = distances(self(batch), distance) / MARGINS[distance]
             # An L1 penalty on weights that sum to one is a constant; entropy does concentrate.
             entropy = torch.special.entr(self.attention()).sum()
             verification = functional.binary_cross_entropy_with_logits(
@@ -131,4 +132,6 @@ class Encoder(nn.Module):
         embeddings = self(values)
         points = to_array(functional.normalize(embeddings) if distance == "cosine" else embeddings)
         means = np.array([points[outcome == label].mean(axis=0) for label in (0, 1)])
-        return Prototypes(means, distance, max(float(self.similarity[1]), 0.1) / 2)
+        return Prototypes(
+            means, distance, max(float(self.similarity[1]), 0.1) / 2 / MARGINS[distance]
+        )

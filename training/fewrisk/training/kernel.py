@@ -177,8 +177,11 @@ def _centre_shares(points: Array, outcome: Array, risk: Array, count: int, draws
     shares: list[Array] = []
     for rows, most in ((events, count // 2), (others, count)):
         wanted = max(1, min(most - len(shares), len(rows) // _ROWS_A_CENTRE))
-        guess = points[draws.random.choice(rows, wanted, replace=False)]
-        apart = cdist(kmeans(points[rows], guess, thresh=1e-2)[0], points[rows])
+        means = points[rows].mean(axis=0, keepdims=True)
+        if wanted > 1:
+            guess = points[draws.random.choice(rows, wanted, replace=False)]
+            means = kmeans(points[rows], guess, thresh=1e-2)[0]
+        apart = cdist(means, points[rows])
         for centre, gaps in enumerate(apart):
             size = max(_ROWS_A_CENTRE, int((apart.argmin(axis=0) == centre).sum()))
             members = rows[np.argsort(gaps, kind="stable")[:size]]

@@ -1,8 +1,7 @@
 """A whole fit: learners on folds give held-out predictions, and one on all rows is kept."""
 
-from collections.abc import Callable
-
 import numpy as np
+from tqdm import tqdm
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.training.calibration import Calibration
@@ -17,7 +16,6 @@ from fewrisk.training.settings import Settings
 from fewrisk.training.tensors import Draws, choose_device, training_state
 
 FOLDS = 4
-STAGES = 2 * (FOLDS + 1)
 FEWEST_OF_A_CLASS = 3
 
 
@@ -28,17 +26,20 @@ def fit(
     levels: Array,
     settings: Settings,
     seed: int,
-    advance: Callable[[], object],
+    *,
+    verbose: bool,
 ) -> tuple[Fitted, Array]:
-    """The model, and the columns that it uses. `advance` is called up to STAGES times."""
+    """The model, and the columns that it uses."""
     draws = Draws(seed, choose_device(settings.device, matrix.size))
     folds = held_out_folds(outcome, groups, draws.seed())
-    with training_state(draws.device):
+    shown = "training {percentage:3.0f}%|{bar:30}| {elapsed}"
+    bar = tqdm(total=2 * len(folds) + 2, disable=not verbose, bar_format=shown)
+    with bar, training_state(draws.device):
         learners = []
         for rows in [*folds, np.array([], np.intp)]:
             training = np.delete(matrix, rows, axis=0), np.delete(outcome, rows)
             learners.append(Learner(*training, levels, settings, draws))
-            advance()
+            bar.update()
         final = learners.pop()
         trials = [(learner, matrix[rows]) for learner, rows in zip(learners, folds, strict=True)]
         truth = outcome[np.concatenate(folds)]
@@ -55,7 +56,7 @@ def fit(
             embed = _uses_embedding(trials, truth, settings)
             for learner, rows in trials:
                 parts.append(learner.heads(learner.branches(embed=embed).network, rows))
-                advance()
+                bar.update()
             branches, heads = final.branches(embed=embed), np.concatenate(parts)
             network, ratios = branches.network, branches.variance_ratios
             readout = Fusion.average(settings.n_branches)
@@ -75,6 +76,7 @@ def fit(
             sensitivity=float(settings.sensitivity),
             prevalence=float(outcome.mean()),
         )
+        bar.update(bar.total - bar.n)
     return fitted, final.columns
 
 
