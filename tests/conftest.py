@@ -14,3 +14,22 @@ def data_dir():
     if not path.is_dir():
         pytest.skip("no real data; set FEWRISK_DATA to its folder")
     return path
+
+
+@pytest.fixture(scope="session")
+def ward_model():
+    """The default model on 400 of `tests.cohorts.patients`."""
+    from tests.cohorts import patients
+
+    from fewrisk.training import RiskClassifier
+
+    return RiskClassifier().fit(*patients(400)[:2])
+
+
+@pytest.fixture(scope="session")
+def ward_onnx(ward_model, tmp_path_factory):
+    from fewrisk.export import to_onnx
+
+    path = tmp_path_factory.mktemp("ward") / "model.onnx"
+    to_onnx(ward_model, path)
+    return path
