@@ -1,0 +1,111 @@
+"""Fitting a model on each split of a task, and keeping what it said of the test rows."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from benchmarks.peers import PEERS, peer
+from benchmarks.suite import Rows, Table, frozen_splits, load_table, table_names
+from fewrisk.export import to_onnx
+from fewrisk.runtime import Scorer
+
+REGIMES = ("few", "full", "wide", "fresh", "outcomes")
+VARIANTS: dict[str, dict[str, Any]] = {
+    "fewrisk": {},
+    "another seed": {"random_state": 1},
+    "no attention": {"attention": False},
+    "no IDEM": {"method": "gp-ensemble"},
+    "no embedding": {"embedding": "never"},
+    "embedding always": {"embedding": "always"},
+    "no ensemble": {"n_branches": 1, "majority_share": 1.0},
+    "no GPLVM": {"fusion": "average"},
+    "with SMOTE": {"smote": 1.0},
+    "half the majority": {"majority_share": 0.5},
+    "IDEM alone": {"method": "idem"},
+}
+_FEW_ROWS, _FEW_EVENTS = 200, (10, 20)
+# Not the seed or the outcomes on which the defaults were chosen.
+_FRESH_SEED = 2027
+_OTHER_OUTCOMES = ("PREDS_TAH", "JELUD_TAH", "FIBR_JELUD", "RAZRIV", "DRESSLER", "P_IM_STEN")
+
+
+@dataclass(frozen=True)
+class Task:
+    table: Table
+    splits: list[tuple[Rows, Rows]]
+
+
+def tasks(data: Path, regime: str) -> Iterator[Task]:
+    """The regimes "fresh" and "outcomes" draw 200 rows anew, the latter for other labels."""
+    if regime == "outcomes":
+        table = load_table(data, "myocardial_infarction")
+        for name in _OTHER_OUTCOMES:
+            yield _drawn(replace(table, name=name, outcome=table.whole[name].to_numpy()))
+        return
+    for name in table_names(data, "wide" if regime == "wide" else "suite"):
+        splits = list(frozen_splits(data, name, "few" if regime in ("few", "fresh") else "full"))
+        if splits:
+            table = load_table(data, name)
+            yield _drawn(table) if regime == "fresh" else Task(table, splits)
+
+
+def _drawn(table: Table) -> Task:
+    random = np.random.default_rng(_FRESH_SEED)
+    units = np.arange(len(table.outcome)) if table.groups is None else pd.factorize(table.groups)[0]
+    events = int(np.clip(round(table.outcome.mean() * _FEW_ROWS), *_FEW_EVENTS))
+    # Three folds, each with about a third of the events.
+    has_event = np.bincount(units, table.outcome) > 0
+    fold = (np.argsort(np.lexsort((random.random(len(has_event)), has_event))) % 3)[units]
+    splits = []
+    for at in range(3):
+        drawn = [
+            random.choice(np.flatnonzero((fold != at) & (table.outcome == label)), count, False)
+            for label, count in ((1, events), (0, _FEW_ROWS - events))
+        ]
+        splits.append((np.sort(np.concatenate(drawn)), np.flatnonzero(fold == at)))
+    return Task(table, splits)
+
+
+def predictions(
+    data: Path, regime: str, model: str, cache: Path | None = None, jobs: int = 1
+) -> pd.DataFrame:
+    """One row for each test row of each task. A peer's are read from `cache` once they exist."""
+    path = cache / f"{regime}-{model}.csv" if cache and model in PEERS else None
+    if path and path.exists():
+        return pd.read_csv(path)
+    frame = pd.concat(
+        Parallel(jobs)(
+            delayed(_trial)(model, task.table, fold, *split)
+            for task in tasks(data, regime)
+            for fold, split in enumerate(task.splits)
+        ),
+        ignore_index=True,
+    )
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        frame.to_csv(path, index=False)
+    return frame
+
+
+def _trial(model: str, table: Table, fold: int, training: Rows, test: Rows) -> pd.DataFrame:
+    known, rows = table.outcome[training], table.features.iloc[test]
+    if model in PEERS:
+        with threadpool_limits(1):
+            fitted = peer(model, table).fit(table.features.iloc[training], known)
+        answers = {"risk": fitted.predict_proba(rows)[:, 1]}
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            to_onnx(table.fit(training, **VARIANTS[model]), Path(folder, "model.onnx"))
+            scores = Scorer(Path(folder, "model.onnx")).score_batch(rows)
+        # A row with no risk still has to be ranked; it gets the prevalence.
+        answers = {"risk": np.nan_to_num(scores.risk, nan=known.mean())}
+        answers["decision"] = scores.decision
+    about = {"table": table.name, "fold": fold, "trained_prevalence": known.mean()}
+    return pd.DataFrame({"outcome": table.outcome[test], **answers, **about})
