@@ -24,6 +24,7 @@ _TELLING_GAPS = 0.85
 # A value also tells when nearly all its rows have the rarer outcome, and it covers many of them.
 _PURITY, _COVERAGE, _FEWEST_PURE = 0.98, 0.25, 10
 _MOST_LEVELS = 32
+_FEW_GAPS = 0.05  # With more, the order of the other rows says too little of the whole.
 _FALSE_ALARMS = 0.01  # Among all columns.
 _MOST_NAMED = 8
 
@@ -64,15 +65,13 @@ def _leaks(schema: Schema, matrix: Array, outcome: Array) -> Iterator[Finding]:
             )
             yield finding("leak_by_missing", text, column.name)
             continue
-        distinct, level = np.unique(values, return_inverse=True)
-        is_coded = column.categories is not None or len(distinct) <= _MOST_LEVELS
-        bins = level if is_coded else level * _MOST_LEVELS // len(distinct)
-        by_order = (
-            _strength(rare, np.where(gaps, np.median(values[~gaps]), values))
-            if (~gaps).any()
-            else 0.5
-        )
-        strength = max(by_order, auroc(rare, _held_out_rates(rare, bins, fold)))
+        _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+        bins = level
+        if column.categories is None and len(counts) > _MOST_LEVELS:
+            # By rank, so that a common code such as -1 gets a bin to itself.
+            bins = ((counts.cumsum() - counts / 2) * _MOST_LEVELS / len(level)).astype(int)[level]
+        in_order = 0.5 if gaps.mean() > _FEW_GAPS else _strength(rare, values)
+        strength = max(in_order, auroc(rare, _held_out_rates(rare, bins, fold)))
         if strength >= max(_TELLING_VALUES, by_chance):
             evidence = f"alone it has an AUROC of {strength:.3f}"
         elif _has_pure(rare, level):

@@ -130,8 +130,8 @@ def _file_warnings(
         warnings.append(finding("training_rows", text))
     if shifted := [entry["column"] for entry in shifts if entry["shifted"]]:
         text = (
-            f"Shifted since {name} was trained: {listing(shifted)}. Check units and definitions "
-            "before blaming the patients."
+            f"Shifted since {name} was trained: {listing(shifted)}. Check that units and "
+            "definitions are the same."
         )
         warnings.append(finding("shift", text, *shifted))
     expected, seen = scorer.metadata["prevalence"], outcome.mean()

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.linalg import orthogonal_procrustes
-from scipy.stats import rankdata
 
 from fewrisk.training.graph import Array
 
@@ -20,11 +19,12 @@ _ALIGNED_AXES = 4
 def auroc(outcome: Array, values: Array) -> float:
     """Over the rows that have a value; a half if they are all of one class."""
     known = ~np.isnan(values)
-    event = outcome[known] == 1
-    events, others = int(event.sum()), int((~event).sum())
-    if not events or not others:
+    events, others = values[known & (outcome == 1)], np.sort(values[known & (outcome == 0)])
+    if not len(events) or not len(others):
         return 0.5
-    return float((rankdata(values[known])[event].mean() - (events + 1) / 2) / others)
+    # A gene table needs thousands of these, and scikit-learn's checks cost a millisecond each.
+    beaten = np.searchsorted(others, events) + np.searchsorted(others, events, "right")
+    return float(beaten.mean() / (2 * len(others)))
 
 
 def column_importance(

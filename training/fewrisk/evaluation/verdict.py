@@ -41,6 +41,8 @@ def verdict(
             "better",
             f"On these data {ours} ranks patients better than {' and '.join(gaps)}.",
         )
+    if word in ("worse", "no_better") and (beaten := [at for at in gaps if at not in unbeaten]):
+        first += f" It does beat {' and '.join(beaten)}."
     lines = [first]
     if any(each["kind"] in _SPOILING for each in warnings):
         lines.append("Do not rely on these figures until the warnings below are settled.")
