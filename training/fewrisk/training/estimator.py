@@ -47,7 +47,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         smote: Synthetic minority rows for each real one, in each branch.
         n_centres: The most RBF centres. Fewer make a smaller and faster model.
         fusion: "gplvm" and "average" score row by row. "test-set" fits a GPLVM to all the rows
-            being scored, for research: it is uncalibrated and cannot be exported.
+            being scored, for research: it cannot be exported.
         distance: IDEM's distance between embeddings.
         attention: Whether columns start with, and IDEM learns, weights of their own.
         embedding: Whether the kernel sees IDEM's embedding. On "auto", held-out rows decide.
@@ -154,7 +154,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.model_.settings.fusion == "test-set" and self.model_.settings.method != "idem":
             from fewrisk.training.transductive import fuse_test_set
 
-            risk = expit(fuse_test_set(*self.branch_latents(X)))
+            latent = fuse_test_set(*self.branch_latents(X))
+            risk = expit(self.model_.fitted.predictor.calibration.log_odds(latent))
             risk[np.isnan(self.model_.fitted.predictor(matrix)[:, 0])] = np.nan
         else:
             risk = self.model_.fitted.predictor(matrix)[:, 0]

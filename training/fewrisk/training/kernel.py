@@ -42,8 +42,8 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         self.value_column = draws.indices(basis.values.column)
         self.bend_column = draws.indices(basis.bends.column)
         # Noisy outcomes leave the evidence flat, and then curvature and tuning only fit the noise.
-        self.freedom = _FREEDOM * signal
-        self.variances = draws.tensor(np.multiply(_VARIANCES, [1, 1, (2 * signal) ** 0.25]))
+        self.freedom = _FREEDOM * signal**0.5
+        self.variances = draws.tensor(_VARIANCES * (2 * signal) ** np.array([0, 0.25, 0.25]))
         self.rbf = gpytorch.kernels.RBFKernel().to(draws.device).requires_grad_(False)
         self.rbf.lengthscale = _LENGTH_SCALE
         for name, size, deviation in (
