@@ -20,7 +20,7 @@ _GAP_SCALE = 1.6
 _INDICATOR_SCALE = 1.7
 _MOST_INDICATORS = 32  # Rarer levels of a category share one value.
 _TAIL = 0.002
-_RAMP_BUDGET, _FEWEST_RAMPS, _MOST_RAMPS = 240, 3, 4
+_RAMP_BUDGET, _FEWEST_RAMPS, _MOST_RAMPS = 240, 3, 5
 # A column gets a step of its own only on evidence that noise does not give, even among hundreds.
 _STEP_EVIDENCE = 20.0
 _STEP_VARIANCE = 3.0

@@ -62,7 +62,10 @@ def _accepted_range(present: Array) -> tuple[float, float]:
     low = least - margin
     if least > 0:
         # A wrong unit divides a value, which can leave it few deviations from the mean.
-        low = max(low, least / max(_LEAST_RATIO, np.sqrt(most / least)))
+        by_ratio = least / max(_LEAST_RATIO, np.sqrt(most / least))
+        # In a few rows a column can be positive by chance. Its lowest values are then far apart.
+        second, tenth = ordered.take([cut + 1, cut + 9], mode="clip")
+        low = max(low, min(by_ratio, least - 1.5 * (tenth - second)))
     elif ordered[0] == 0:
         low = 0.0  # A count or a dose, where -1 or -99 can only be a code for something else.
     return low, most + margin
