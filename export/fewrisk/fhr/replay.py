@@ -1,10 +1,7 @@
 """What a monitor showed during a recording, in words and as a picture."""
 
-import os
 from collections.abc import Sequence
 from datetime import timedelta
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from fewrisk.fhr.definition import VERSION, Definition
 from fewrisk.fhr.extractor import FeatureExtractor
@@ -54,8 +51,7 @@ def draw(recording: Recording, monitor: Monitor, events: Sequence[Event], ending
         recording.trace
     )
     title = f"Replay of {tidy(recording.name)}"
-    # matplotlib would otherwise leave its font cache in the home folder.
-    with TemporaryDirectory() as cache, patch.dict(os.environ, MPLCONFIGDIR=cache):
+    with temporary_font_cache():
         from fewrisk.fhr.plot import draw_replay
 
         threshold = monitor.metadata["threshold"]

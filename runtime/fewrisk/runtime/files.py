@@ -62,3 +62,17 @@ def read_limited(source: StrPath, limit: int) -> bytes:
     if len(content) > limit:
         raise FewriskError(f"{source} is over the {limit // 2**20} MB limit for a model file")
     return content
+
+
+@contextmanager
+def temporary_font_cache() -> Iterator[None]:
+    """Import and use matplotlib in here, or it leaves its font cache in the home folder."""
+    from tempfile import TemporaryDirectory  # Scoring alone should not pay for this import.
+
+    with TemporaryDirectory() as cache:
+        os.environ.setdefault("MPLCONFIGDIR", cache)
+        try:
+            yield
+        finally:
+            if os.environ["MPLCONFIGDIR"] == cache:
+                del os.environ["MPLCONFIGDIR"]

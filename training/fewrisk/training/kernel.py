@@ -44,7 +44,7 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         # Noisy outcomes leave the evidence flat, and then curvature and tuning only fit the noise.
         self.freedom = _FREEDOM * signal**0.5
         self.variances = draws.tensor(_VARIANCES * (2 * signal) ** np.array([0, 0.25, 0.25]))
-        self.rbf = gpytorch.kernels.RBFKernel().to(draws.device).requires_grad_(False)
+        self.rbf = gpytorch.kernels.RBFKernel().to(centres).requires_grad_(False)
         self.rbf.lengthscale = _LENGTH_SCALE
         for name, size, deviation in (
             ("relevance", len(attention), 0.8),
@@ -53,7 +53,7 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         ):
             self.register_parameter(name, nn.Parameter(attention.new_zeros(size)))
             prior = gpytorch.priors.NormalPrior(0.0, deviation, validate_args=False)
-            self.register_prior(f"{name}_prior", prior.to(draws.device), name)
+            self.register_prior(f"{name}_prior", prior.to(centres), name)
 
     @classmethod
     def fit(
@@ -106,7 +106,9 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         """φ [rows, features], and the RBF's prior variance that the centres leave out [rows]."""
         linear, additive, inverse_lengths, height = self.scales()
         centres = self.centres * inverse_lengths
-        near = self.rbf.forward(values * inverse_lengths, centres) @ self._whitening(centres)
+        # In one call, since GPyTorch compares two sets of equal size on the host.
+        alike = self.rbf.forward(torch.cat([centres, values * inverse_lengths]), centres)
+        near = alike[len(centres) :] @ _whitening(alike[: len(centres)])
         constant = torch.full_like(values[:, :1], CONSTANT_DEVIATION)
         features = torch.cat([values * linear, bends * additive, near * height, constant], dim=1)
         return features, height**2 * (1 - near.square().sum(1))
@@ -118,7 +120,8 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         ends = np.cumsum([len(linear), len(additive), len(self.centres)])
         on_values, on_bends, on_centres, on_constant = np.split(heads, ends)
         on_values, on_bends = linear[:, None] * on_values, additive[:, None] * on_bends
-        whitening = to_array(self._whitening(self.centres * self.scales()[2]))
+        scaled = self.centres * self.scales()[2]
+        whitening = to_array(_whitening(self.rbf.forward(scaled, scaled)))
 
         # exp(-|z - c|² / 2) = exp(z·c - |c|² / 2 - |z|² / 2), with z in units of the length scale.
         gain = inverse_lengths / _LENGTH_SCALE
@@ -134,12 +137,6 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         )
         bias = values.bias @ on_values + bends.bias @ on_bends + CONSTANT_DEVIATION * on_constant[0]
         return Network(values.weights @ on_values + bends.weights @ on_bends, bias, (near,))
-
-    def _whitening(self, centres: Tensor) -> Tensor:
-        identity = torch.eye(len(centres), device=centres.device)
-        root = torch.linalg.cholesky_ex(self.rbf.forward(centres, centres) + _JITTER * identity).L
-        inverse: Tensor = torch.linalg.solve_triangular(root.T, identity, upper=True)
-        return inverse
 
     def _tune(
         self, values: Tensor, bends: Tensor, outcome: Tensor, fitted: laplace.Posterior
@@ -163,6 +160,13 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
             torch.autograd.backward(trace - (gradient * features).sum() - log_prior)
             optimiser.step()
         return laplace.posterior(self.features(values, bends)[0].detach(), outcome, fitted.mean, 2)
+
+
+def _whitening(among_centres: Tensor) -> Tensor:
+    identity = torch.diag(torch.ones_like(among_centres[0]))
+    root = torch.linalg.cholesky_ex(among_centres + _JITTER * identity).L
+    inverse: Tensor = torch.linalg.solve_triangular(root.T, identity, upper=True)
+    return inverse
 
 
 def _centre_shares(points: Array, outcome: Array, risk: Array, count: int, draws: Draws) -> Array:

@@ -20,6 +20,9 @@ class Posterior(NamedTuple):
     def covariance(self) -> Tensor:
         return torch.cholesky_inverse(self.precision_root)
 
+    def times_covariance(self, features: Tensor) -> Tensor:
+        return torch.cholesky_solve(features.mT, self.precision_root).mT
+
 
 def posterior(features: Tensor, outcome: Tensor, start: Tensor, steps: int) -> Posterior:
     """Newton's method for features [..., rows, features] and a 0/1 outcome [..., rows].
@@ -49,7 +52,7 @@ def evidence_gradient(features: Tensor, outcome: Tensor, fitted: Posterior) -> T
     """
     risk = torch.sigmoid(features @ fitted.mean)
     residual, curvature = outcome - risk, risk * (1 - risk)
-    spread = features @ fitted.covariance()
+    spread = fitted.times_covariance(features)
     pull = -0.5 * (spread * features).sum(1) * curvature * (1 - 2 * risk)
     shift = pull @ spread
     along_mean = residual + pull - curvature * (features @ shift)
@@ -60,7 +63,7 @@ def explained_deviance(features: Tensor, outcome: Tensor, fitted: Posterior) -> 
     """McFadden's R², with each row left out to first order."""
     latent = features @ fitted.mean
     risk = torch.sigmoid(latent)
-    variance = (features @ fitted.covariance() * features).sum(1)
+    variance = (fitted.times_covariance(features) * features).sum(1)
     left_out = latent - variance * (outcome - risk) / (1 - variance * risk * (1 - risk))
     loss = functional.binary_cross_entropy_with_logits(left_out, outcome)
     return float(1 - loss / functional.binary_cross_entropy(outcome.mean(), outcome.mean()))
