@@ -88,8 +88,7 @@ def _monitor_graph(
     state = alarm_step(risk, decision, state, predictor.calibration.threshold, rule)
     values = (score, stack(graph, [status]), stack(graph, [*state, seconds]))
     outputs = zip(OUTPUTS, values, (len(FIELDS), 1, len(STATE)), strict=True)
-    model = graph.finish({name: (value, ["N", width]) for name, value, width in outputs})
-    return model
+    return graph.finish({name: (value, ["N", width]) for name, value, width in outputs})
 
 
 def _synthetic_windows(definition: Definition) -> Floats:

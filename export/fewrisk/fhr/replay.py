@@ -7,6 +7,7 @@ from fewrisk.fhr.definition import VERSION, Definition
 from fewrisk.fhr.extractor import FeatureExtractor
 from fewrisk.fhr.recordings import Recording
 from fewrisk.runtime.errors import FewriskError
+from fewrisk.runtime.files import temporary_font_cache
 from fewrisk.runtime.monitor import Event, Monitor
 from fewrisk.runtime.values import quoted, tidy
 

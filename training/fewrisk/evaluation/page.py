@@ -1,17 +1,14 @@
 """Writing a report: one HTML file that needs nothing else, and its figures as JSON beside it."""
 
 import json
-import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fewrisk.evaluation.metrics import FIXED_RATES
 from fewrisk.evaluation.report import Report
 from fewrisk.runtime.errors import FewriskError
-from fewrisk.runtime.files import StrPath, atomic_writer
+from fewrisk.runtime.files import StrPath, atomic_writer, temporary_font_cache
 
 # Colours that stay apart for colour-blind readers, and dashes that do so in black and white.
 _PENS = (("#0b4f9e", ()), ("#d55e00", (4, 2)), ("#009e73", (1, 1.5)), ("#a0529c", (6, 2, 1, 2)))
@@ -56,8 +53,7 @@ def write_report(report: Report, path: StrPath) -> Path:
 
 
 def render(report: Report) -> str:
-    # matplotlib would otherwise leave its font cache in the home folder.
-    with TemporaryDirectory() as cache, patch.dict(os.environ, MPLCONFIGDIR=cache):
+    with temporary_font_cache():
         from fewrisk.evaluation.charts import draw_charts
 
         charts = draw_charts(report, _PENS)
