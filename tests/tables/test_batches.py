@@ -140,3 +140,20 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(saved, workbook, seed):
         except FewriskError as refusal:
             result = "\n" not in str(refusal)
         assert result
+
+
+@pytest.mark.parametrize("notes", [['"', "", '"'], ['"tall', "", 'about 70"']])
+def test_two_stray_quotes_do_not_swallow_the_patients_between(saved, notes):
+    rows = [f"{at},{60 + at},{note},M" for at, note in enumerate(["fine", *notes, "fine"])]
+    path = saved("\n".join(["id,age,note,sex", *rows]))
+    matrix, causes, _ = scored(path)
+    assert len(matrix) == 5
+    assert_array_equal(matrix[[0, 1, 2, 4], 0], [60, inf, 62, 64])
+    assert "quote" in causes[1]
+    with pytest.raises(FewriskError, match="row 3 opens a quote"):
+        read_table(path)
+
+
+def test_a_note_of_two_lines_with_commas_is_one_cell(saved):
+    rows = 'id,age,sex,note\n1,61,F,"seen\npale, tired, 2 falls, 38"\n2,70,M,fine\n'
+    assert_array_equal(scored(saved(rows))[0], [[61, 0], [70, 1]])

@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.jsonlines import MAX_LINE_LENGTH
+from fewrisk.runtime.values import parse_number
 from fewrisk.tables.block import CELLS_PER_BLOCK, Block, block_of_rows, check_width
 from fewrisk.tables.header import HEAD_CELLS, HEAD_ROWS, Header, Record, find_header
 from fewrisk.tables.options import MAX_EMPTY_ROWS, TOO_EMPTY, ReadOptions
@@ -143,7 +144,9 @@ class Delimited:
             whole = next(reader)
         except csv.Error:
             return cells, 1, False
-        if widths is None or len(whole) in widths:
+        last = self._lines.peek(offset + reader.line_num - 1) or ""
+        swallows = _both_rows(line.split(separator), last.split(separator), len(whole))
+        if widths is None or (len(whole) in widths and not swallows):
             return whole, reader.line_num, True
         return cells, 1, False
 
@@ -182,3 +185,11 @@ class Delimited:
         if several and rows > max(1, 0.9 * len(self._head(" "))):
             return " "
         return best if agreement(best)[0] else ","
+
+
+def _both_rows(first: list[str], last: list[str], width: int) -> bool:
+    """Whether the two ends of a quoted cell are really whole rows, as with ditto marks."""
+    if not len(first) == len(last) == width:
+        return False
+    pairs = zip(first, last, strict=True)
+    return sum(all(parse_number(cell.strip()) is not None for cell in pair) for pair in pairs) >= 2
