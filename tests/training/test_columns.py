@@ -108,3 +108,7 @@ def test_a_bad_cell_in_a_number_column_is_named(cell):
 def test_mostly_qualified_numbers_are_no_categories(values):
     with pytest.raises(FewriskError, match="row 0"):
         verdict("x", values)
+
+
+def test_numbers_with_a_categorical_dtype_are_not_taken_for_ids():
+    assert len(verdict("diagnosis", pd.Categorical(np.arange(N) % 30 + 400)).categories) == 30

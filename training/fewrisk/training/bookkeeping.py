@@ -94,7 +94,7 @@ def text_bookkeeping(name: str, texts: Sequence[str], rows: int) -> str | None:
     if len(texts) > _MANY:
         # Patients with several rows each: P001, P002 and so on, or the names of their files.
         stems = {text.rstrip("0123456789") for text in sample}
-        if len(stems) == 1 and len(texts) > rows / 50:
+        if len(stems) == 1 and "" not in stems and len(texts) > rows / 50:
             return "id"
         if all(_FILE_NAME.fullmatch(text) for text in sample):
             return "id"
