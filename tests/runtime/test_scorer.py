@@ -158,3 +158,30 @@ def test_foreign_newer_and_miscomputing_files_are_refused(ward_onnx):
     model.producer_name = "other"
     with pytest.raises(FewriskError, match="not a model exported by fewrisk"):
         ModelFile(model.SerializeToString())
+
+
+def test_a_table_of_one_row_is_a_row(scorer):
+    assert scorer.score(pd.DataFrame([ILL])) == scorer.score(ILL)
+    with pytest.raises(FewriskError, match="use score_batch"):
+        scorer.score(pd.DataFrame([ILL, WELL]))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda facts: facts.update(threshold=None),
+        lambda facts: facts.update(columns=[]),
+        lambda facts: facts["held_out"].pop("ppv"),
+        lambda facts: facts["training"].update(positive=[1]),
+        lambda facts: facts["columns"][0].update(missing="x"),
+        lambda facts: facts["columns"][0].update(quantiles=[]),
+    ],
+)
+def test_malformed_metadata_is_refused_at_load(ward_onnx, change):
+    file = ModelFile.open(ward_onnx)
+    change(file.metadata)
+    sealed = sealing.seal(
+        onnx.load(ward_onnx), file.metadata, file.known_inputs, file.known_outputs
+    )
+    with pytest.raises(FewriskError, match="cannot be loaded"):
+        ModelFile(sealed)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fewrisk.runtime.engine import open_session
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.files import StrPath, read_limited
+from fewrisk.runtime.metadata import check_metadata
 
 FORMAT = 1
 METADATA_KEY = "fewrisk"
@@ -45,6 +46,7 @@ class ModelFile:
             self.kind: str = self.metadata["kind"]
             if kind not in (None, self.kind):
                 raise FewriskError(f"{name} takes {_USES[self.kind]}")
+            check_metadata(self.metadata)
             known = self.metadata.pop("known_answers")
             self.known_inputs = _unpack(known["inputs"])
             self.known_outputs = _unpack(known["outputs"])

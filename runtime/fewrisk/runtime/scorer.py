@@ -130,6 +130,10 @@ class Scorer:
 
     def encode_row(self, row: Any) -> NDArray[np.float32]:
         """One mapping or vector as float32 [1, d]."""
+        if hasattr(row, "iloc") and row.ndim == 2:
+            if len(row) != 1:
+                raise FewriskError(f"expected one row, not a table of {len(row)}; use score_batch")
+            return self.encode(row)
         if hasattr(row, "keys"):
             return self.schema.encode_row(row)
         return self._numbers(row, "vector")[None]
