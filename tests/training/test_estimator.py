@@ -172,3 +172,40 @@ def test_cuda_agrees_with_the_cpu_and_with_itself(method):
 def test_cuda_is_refused_where_there_is_none():
     with pytest.raises(FewriskError, match="finds no GPU"):
         RiskClassifier(device="cuda").fit(*patients(100)[:2])
+
+
+@pytest.mark.parametrize(("event", "other"), [("Yes", "no"), ("TRUE", "false"), ("+1", "-1")])
+def test_yes_is_the_event_however_it_sorts(event, other):
+    frame, outcome, _ = patients(100)
+    model = RiskClassifier(method="idem").fit(frame, np.where(outcome, event, other))
+    assert model.model_.record.positive == (event,)
+
+
+def test_a_guessed_event_is_named():
+    frame, outcome, _ = patients(100)
+    with pytest.warns(UserWarning, match="'lived' is taken for the event"):
+        RiskClassifier(method="idem").fit(frame, np.where(outcome, "died", "lived"))
+
+
+def test_a_mask_is_not_read_as_positions():
+    frame, outcome, _ = patients(100)
+    frame = frame.assign(stage=np.arange(100) % 3)[["age", "glucose", "stage"]]
+    model = RiskClassifier(method="idem", categorical=[False, False, True]).fit(frame, outcome)
+    assert [column.categories for column in model.schema_.columns] == [None, None, ("0", "1", "2")]
+    with pytest.raises(FewriskError, match="mask"):
+        RiskClassifier(categorical=[True]).fit(frame, outcome)
+
+
+def test_any_container_with_names_gives_the_same_risk(ward_model):
+    frame = patients(5)[0]
+    expected, turned = ward_model.predict_proba(frame), frame.iloc[:, ::-1]
+    for rows in (turned.to_dict("list"), turned.to_dict("records"), turned.to_records()):
+        assert np.array_equal(ward_model.predict_proba(rows), expected)
+    np.testing.assert_allclose(ward_model.predict_proba(turned.iloc[0].to_dict()), expected[:1])
+
+
+def test_a_prevalence_too_low_to_keep_the_sensitivity_is_refused(ward_model):
+    with pytest.raises(FewriskError, match="higher prevalence"):
+        ward_model.retargeted(prevalence=1e-9)
+    rare = ward_model.retargeted(prevalence=1e-4)
+    assert rare.model_.fitted.held_out_figures()["sensitivity"] >= 0.9

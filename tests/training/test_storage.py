@@ -91,3 +91,17 @@ def test_an_edited_manifest_never_gives_a_traceback(saved):
             build_onnx(RiskClassifier.load(path))
             loaded += 1
     assert loaded < 50
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.update(positive_index=-1),
+        lambda model: model.update(classes=[]),
+        lambda model: model["fitted"].update(prevalence=0),
+        lambda model: model["fitted"].update(sensitivity=10**30),
+    ],
+)
+def test_impossible_values_are_refused_at_load(saved, change):
+    with pytest.raises(FewriskError, match="not a whole fewrisk model"):
+        RiskClassifier.load(rewritten(saved, lambda manifest, _: change(manifest["model"])))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import asdict, fields, replace
 from importlib.metadata import version
+from itertools import compress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,7 +23,7 @@ from fewrisk.training import storage
 from fewrisk.training.columns import infer_schema
 from fewrisk.training.fusion import branch_latents
 from fewrisk.training.graph import Array
-from fewrisk.training.inputs import as_frame, group_codes, two_classes
+from fewrisk.training.inputs import as_frame, evident_event, group_codes, two_classes
 from fewrisk.training.model import Label, Model, Record
 from fewrisk.training.predictor import network_heads
 from fewrisk.training.prototypes import Distance
@@ -39,8 +40,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Args:
         method: "full" joins both; "idem" and "gp-ensemble" are each alone.
-        categorical: Names or positions of columns whose numbers are codes. Text always is.
-        positive: The label of the event. By default the later one in sorted order.
+        categorical: Names, positions or a mask of columns whose numbers are codes. Text always is.
+        positive: The label of the event. By default 1, true or yes, or else the later one.
         sensitivity: The share of events that the threshold is set to catch.
         n_branches: How many classifiers the ensemble has.
         majority_share: The share of the majority class that each draws, within a cost limit.
@@ -203,10 +204,11 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def load(cls, path: StrPath) -> Self:
         model = storage.load(path)
+        event = model.positive_index
         estimator = cls(
             **asdict(model.settings),
             categorical=model.categorical,
-            positive=None if model.positive_index else model.classes[0],
+            positive=None if event == evident_event(model.classes) else model.classes[event],
             random_state=model.record.seed,
         )
         estimator.model_ = model
@@ -264,7 +266,13 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         given = () if self.categorical is None else self.categorical
         # A position past the end stays as it is, and is then reported as no column's name.
         by_position: dict[object, str] = dict(enumerate(names))
-        wanted = [given] if isinstance(given, str) else given
+        wanted = [given] if isinstance(given, str | int) else list(given)
+        if wanted and all(isinstance(column, bool | np.bool_) for column in wanted):
+            if len(wanted) != len(names):
+                raise FewriskError(
+                    f"X has {len(names)} columns, but the mask `categorical` has {len(wanted)}"
+                )
+            return list(compress(names, wanted))
         return [by_position.get(column, str(column)) for column in wanted]
 
     def _seed(self) -> int:

@@ -30,16 +30,23 @@ class Fitted:
     sensitivity: float  # What the threshold was set for.
     prevalence: float  # What the risk is calibrated to.
 
+    def __post_init__(self) -> None:
+        _check_shares(sensitivity=self.sensitivity, prevalence=self.prevalence)
+
     def retargeted(self, *, sensitivity: float | None, prevalence: float | None) -> "Fitted":
         """The same ranking of patients, for another sensitivity or another population."""
-        for name, value in (("sensitivity", sensitivity), ("prevalence", prevalence)):
-            if value is not None and not 0 < value < 1:
-                raise FewriskError(f"{name} must be above 0 and below 1, not {value}")
+        _check_shares(sensitivity=sensitivity, prevalence=prevalence)
         sensitivity, prevalence = sensitivity or self.sensitivity, prevalence or self.prevalence
         calibration = self.predictor.calibration
         shift = float(logit(prevalence) - logit(self.prevalence))
         calibration = replace(calibration, intercept=calibration.intercept + shift)
         calibration = calibration.for_sensitivity(self.held_out.events, sensitivity)
+        caught = expit(calibration.log_odds(self.held_out.events)) > calibration.threshold
+        if shift < 0 and caught.mean() < sensitivity - 1 / len(caught):
+            raise FewriskError(
+                f"at a prevalence of {prevalence:g}, the threshold for a sensitivity of "
+                f"{sensitivity:g} is too small for float32; ask for a higher prevalence"
+            )
         predictor = replace(self.predictor, calibration=calibration)
         return replace(self, predictor=predictor, sensitivity=sensitivity, prevalence=prevalence)
 
@@ -61,3 +68,9 @@ class Fitted:
             "alert_rate": weight @ alert,
         }
         return {name: round(float(value), 4) for name, value in figures.items()}
+
+
+def _check_shares(**shares: float | None) -> None:
+    for name, value in shares.items():
+        if value is not None and not 0 < value < 1:
+            raise FewriskError(f"{name} must be above 0 and below 1, not {value}")

@@ -1,5 +1,7 @@
 """Checking what is passed to `fit` and `predict`."""
 
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,17 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
+from fewrisk.runtime.values import category_key
 from fewrisk.training.graph import Array
 
 
 def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
     """The table, and whether its column names are its own. Otherwise they are x0, x1 and so on."""
+    is_records = isinstance(X, list) and X and isinstance(X[0], Mapping)
+    if is_records or (isinstance(X, np.ndarray) and X.dtype.names):
+        X = pd.DataFrame(X)
+    elif isinstance(X, dict) and not hasattr(X, "tocsr"):  # One sparse format is a dict too.
+        X = pd.DataFrame(X) if any(map(np.ndim, X.values())) else pd.DataFrame([X])
     if isinstance(X, pd.DataFrame):
         if not all(isinstance(name, int | np.integer) for name in X.columns):
             return X, True
@@ -46,8 +54,23 @@ def two_classes(y: Any, rows: int, positive: object) -> tuple[Array, int, Array]
         raise FewriskError(f"Only binary classification is supported. y is {kind}: {found}")
     if positive is not None and positive not in classes.tolist():
         raise FewriskError(f"the positive label {positive!r} is not in y, which has {found}")
-    event = 1 if positive is None else classes.tolist().index(positive)
+    event = (
+        evident_event(classes.tolist()) if positive is None else classes.tolist().index(positive)
+    )
+    if event is None:
+        event = 1  # scikit-learn's contract is to take any two labels.
+        warnings.warn(
+            f"y has {found}, and {classes[1].item()!r} is taken for the event; a wrong guess "
+            "inverts every alert, so name it with `positive`",
+            stacklevel=3,
+        )
     return classes, event, (position == event).astype(np.intp)
+
+
+def evident_event(classes: Sequence[object]) -> int | None:
+    """Which label is the event, if they are 0/1, -1/1, true/false or yes/no in any spelling."""
+    keys = list(map(category_key, classes))
+    return keys.index("1") if set(keys) in ({"0", "1"}, {"-1", "1"}) else None
 
 
 def group_codes(groups: Any, rows: int) -> Array | None:

@@ -37,3 +37,7 @@ class Model:
     categorical: tuple[str | int, ...] | None
     classes: tuple[Label, ...]
     positive_index: int
+
+    def __post_init__(self) -> None:
+        if len(self.classes) != 2 or self.positive_index not in (0, 1):
+            raise ValueError("a model has two labels, and one of them is the event")
