@@ -4,6 +4,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from onnx import numpy_helper
+from sklearn.pipeline import make_pipeline
 from tests.cohorts import patients
 
 from fewrisk.export import to_onnx
@@ -124,3 +125,8 @@ def test_a_graph_that_disagrees_is_not_written(ward_model, tmp_path, monkeypatch
     with pytest.raises(FewriskError, match="differs from the model"):
         to_onnx(ward_model, tmp_path / "model.onnx")
     assert (tmp_path / "model.onnx").read_text() == "old"
+
+
+def test_a_pipeline_is_refused_for_what_it_is(ward_model, tmp_path):
+    with pytest.raises(FewriskError, match="Pipeline cannot be exported"):
+        to_onnx(make_pipeline(ward_model), tmp_path / "model.onnx")

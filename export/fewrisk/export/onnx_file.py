@@ -55,6 +55,11 @@ def build_onnx(estimator: "RiskClassifier") -> bytes:
 
 def exportable(estimator: "RiskClassifier") -> "Model":
     """The estimator's trained model, if it can score one row at a time."""
+    if hasattr(estimator, "steps"):
+        raise FewriskError(
+            "a Pipeline cannot be exported, since the file would lack its other steps; fit a "
+            "RiskClassifier on the raw columns, which it scales and fills itself"
+        )
     if not hasattr(estimator, "model_"):
         raise FewriskError("only a fitted RiskClassifier can be exported; call fit first")
     model = estimator.model_
