@@ -130,3 +130,13 @@ def test_a_graph_that_disagrees_is_not_written(ward_model, tmp_path, monkeypatch
 def test_a_pipeline_is_refused_for_what_it_is(ward_model, tmp_path):
     with pytest.raises(FewriskError, match="Pipeline cannot be exported"):
         to_onnx(make_pipeline(ward_model), tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("seed", [2, 8, 10])
+def test_a_nearly_separable_table_exports_as_exactly(data_dir, tmp_path, seed):
+    frame = pd.read_csv(data_dir / "tables" / "ctg.csv").drop(columns="recording")
+    outcome = frame.pop("NSP") == 3  # CLASS stays, and gives it away.
+    model = RiskClassifier(random_state=seed).fit(frame, outcome)
+    to_onnx(model, tmp_path / "model.onnx")
+    risk = Scorer(tmp_path / "model.onnx").score_batch(frame).risk
+    np.testing.assert_allclose(risk, model.predict_proba(frame)[:, 1], rtol=0, atol=1e-5)

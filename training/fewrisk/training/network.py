@@ -10,6 +10,8 @@ from fewrisk.training.ramps import FULL
 
 # Lower exponents give subnormal kernel values, which are very slow on some CPUs.
 _LEAST_EXPONENT = -40.0
+# Up to this norm of the centres' weights in the first head, float32 keeps the risk within 1e-5.
+_HEAVY_HEADS = 24.0
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,30 @@ class Layer:
 
     def emit(self, graph: Graph, ramps: Value, count: int) -> Value:
         """`ramps` are the first `count` only."""
-        sums = graph.op("Gemm", ramps, self.weights[:count] / FULL, self.bias)
+        weights, bias, shared = self.weights[:count] / FULL, self.bias, []
+        if (anchor := self._anchor) is not None:
+            shared = [graph.op("Gemm", ramps, weights[:, [anchor]], bias[[anchor]])]
+            weights, bias = weights - weights[:, [anchor]], bias - bias[anchor]
+        sums = graph.op("Gemm", ramps, weights, bias)
         if self.squares is None:
             return graph.op("Relu", sums)
-        norms = graph.op("Gemm", graph.op("Mul", ramps, ramps), self.squares[:count] / FULL**2)
+        squared = graph.op("Mul", ramps, ramps)
+        norms = graph.op("Gemm", squared, self.squares[:count] / FULL**2, *shared)
         exponents = graph.op("Gemm", norms, np.ones((1, len(self.bias))), sums)
         return graph.op("Exp", graph.op("Clip", exponents, _LEAST_EXPONENT, 0.0))
+
+    @cached_property
+    def _anchor(self) -> int | None:
+        """The centre amid the heavy ones, if the exponents must be summed relative to its own.
+
+        Nearly separable data gives neighbouring centres large weights that cancel. Rounding in a
+        sum that they share then cancels too, at the cost of one more node.
+        """
+        heft = self.heads[:, 0] ** 2
+        if self.squares is None or heft.sum() <= _HEAVY_HEADS**2:
+            return None
+        middle = self.weights @ heft / heft.sum()
+        return int(((self.weights - middle[:, None]) ** 2).sum(axis=0).argmin())
 
 
 @dataclass(frozen=True)
