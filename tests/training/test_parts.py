@@ -62,9 +62,19 @@ def test_calibration_recovers_a_known_line_and_never_inverts():
 )
 def test_threshold_gives_the_wanted_sensitivity_on_new_events(events, wanted):
     random, line = np.random.default_rng(0), Calibration(1.0, 0.0, 0.0)
-    cuts = [line.for_sensitivity(random.normal(size=events), wanted).threshold for _ in range(500)]
+    others = np.linspace(-8, 2, 1000)
+    cuts = [
+        line.for_sensitivity(random.normal(size=events), others, wanted).threshold
+        for _ in range(500)
+    ]
     caught = np.mean(expit(random.normal(size=(2000, 1))) > cuts)
     assert wanted - 0.025 < caught < wanted + 0.04
+
+
+def test_between_separate_classes_the_threshold_lies_in_the_gap():
+    events, others = np.linspace(4, 6, 100), np.linspace(-9, -4, 900)
+    threshold = Calibration(1.0, 0.0, 0.0).for_sensitivity(events, others, 0.9).threshold
+    assert threshold == pytest.approx(expit((events[9] - 4) / 2), abs=1e-3)
 
 
 def test_the_interval_covers_the_true_risk_and_narrows_with_data():

@@ -51,7 +51,9 @@ def baseline_scores(
             logit(np.clip(risks[:, 1], floor, 1 - floor))
             for risks in (trial, model.fit(known, outcome).predict_proba(new))
         )
-        line = Calibration.fit(latent, outcome).for_sensitivity(latent[outcome == 1], sensitivity)
+        line = Calibration.fit(latent, outcome).for_sensitivity(
+            latent[outcome == 1], latent[outcome == 0], sensitivity
+        )
         return plain_scores(expit(line.log_odds(fresh)), line.threshold)
 
     with warnings.catch_warnings():

@@ -47,12 +47,12 @@ class Calibration:
     def log_odds(self, latent: Array) -> Array:
         return self.slope * latent + self.intercept
 
-    def for_sensitivity(self, event_latent: Array, sensitivity: float) -> "Calibration":
-        """Set the highest threshold whose expected sensitivity on new events is as asked.
+    def for_sensitivity(self, events: Array, others: Array, sensitivity: float) -> "Calibration":
+        """From held-out latents, set a threshold that should catch this share of new events.
 
         A new event falls below the k-th lowest of n held-out ones with probability k / (n + 1).
         """
-        odds = np.sort(self.log_odds(event_latent))
+        odds = np.sort(self.log_odds(events))
         rank = (1 - sensitivity) * (len(odds) + 1) + 1e-9
         if rank >= 1:
             cut = odds[min(int(rank), len(odds)) - 1]
@@ -60,7 +60,11 @@ class Calibration:
             cut = odds[0] + odds.std() * (
                 ndtri(rank / (len(odds) + 1)) - ndtri(1 / (len(odds) + 1))
             )
-        threshold = np.clip(expit(cut - _THRESHOLD_MARGIN), _RISK_LIMIT, 1 - _RISK_LIMIT)
+        cut -= _THRESHOLD_MARGIN
+        # Where the classes lie far apart, a threshold in mid-gap catches more at no cost in alerts.
+        if len(lower := (other_odds := self.log_odds(others))[other_odds < cut]):
+            cut = (cut + lower.max()) / 2
+        threshold = np.clip(expit(cut), _RISK_LIMIT, 1 - _RISK_LIMIT)
         return replace(self, threshold=float(np.float32(threshold)))
 
     def emit(

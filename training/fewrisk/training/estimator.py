@@ -230,7 +230,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_importances_(self) -> Array:
-        """The attention on each column given to `fit`. They sum to 1; one left out has 0."""
+        """Each given column's share of the attention. They sum to 1; one left out has 0."""
         check_is_fitted(self)
         attention = dict(zip(self.schema_.names, self.model_.fitted.attention, strict=True))
         return np.array([attention.get(name, 0.0) for name in self.model_.given_names])

@@ -40,7 +40,9 @@ class Fitted:
         calibration = self.predictor.calibration
         shift = float(logit(prevalence) - logit(self.prevalence))
         calibration = replace(calibration, intercept=calibration.intercept + shift)
-        calibration = calibration.for_sensitivity(self.held_out.events, sensitivity)
+        calibration = calibration.for_sensitivity(
+            self.held_out.events, self.held_out.others, sensitivity
+        )
         caught = expit(calibration.log_odds(self.held_out.events)) > calibration.threshold
         if shift < 0 and caught.mean() < sensitivity - 1 / len(caught):
             raise FewriskError(

@@ -52,10 +52,11 @@ class Learner:
         return network_heads(self.basis.ramps, network, matrix[:, self.columns])
 
     def attention(self) -> Array:
-        """The weight of each of `columns`, on the simplex."""
+        """Each column's share of the variance of the attended features, a sharp cut included."""
         source = self.encoder if self.settings.method == "idem" else self.ensemble.kernel
         assert source is not None
-        weights = to_array(source.attention())
+        variances = np.bincount(self.basis.values.column, to_array(self.values.var(0)) + 1e-12)
+        weights = to_array(source.attention()) * variances
         return np.asarray(weights / weights.sum())
 
     def pooled_latent(self, matrix: Array, *, embed: bool) -> Array:

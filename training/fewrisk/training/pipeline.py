@@ -65,14 +65,17 @@ def fit(
             latent = latent_values(readout, heads)
 
         calibration = Calibration.fit(latent, truth)
-        calibration = calibration.for_sensitivity(latent[truth == 1], settings.sensitivity)
+        held_out = HeldOut(np.sort(latent[truth == 1]), np.sort(latent[truth == 0]))
+        calibration = calibration.for_sensitivity(
+            held_out.events, held_out.others, settings.sensitivity
+        )
         guards = Guards.fit(matrix[:, final.columns], levels[final.columns])
         fitted = Fitted(
             predictor=Predictor(final.basis.ramps, network, readout, calibration, guards),
             encoder=None if final.encoder is None else final.encoder.frozen(),
             variance_ratios=ratios,
             attention=final.attention(),
-            held_out=HeldOut(np.sort(latent[truth == 1]), np.sort(latent[truth == 0])),
+            held_out=held_out,
             sensitivity=float(settings.sensitivity),
             prevalence=float(outcome.mean()),
         )
