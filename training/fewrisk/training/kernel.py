@@ -26,7 +26,7 @@ _JITTER = 0.1  # Also bounds the weights on the centres, whose sum float32 must 
 _FARTHEST_CENTRE = 4.0  # In length scales. Beyond it, float32 rounding shows in the exponent.
 _ROWS_A_CENTRE = 3
 _TUNING_STEPS = 8
-_LEAST_TUNING_EVENTS = 30
+_LEAST_TUNING_EVENTS, _MANY_EVENTS = 30, 150
 _TRACE_WEIGHT = 0.25
 _FREEDOM = 1.5
 
@@ -35,14 +35,21 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
     """Its parameters are log factors on the starting variances, with normal priors."""
 
     def __init__(
-        self, basis: Basis, attention: Tensor, centres: Tensor, signal: float, draws: Draws
+        self,
+        basis: Basis,
+        attention: Tensor,
+        centres: Tensor,
+        signal: float,
+        events: float,
+        draws: Draws,
     ) -> None:
         super().__init__()
         self.basis, self.centres, self.start = basis, centres, attention
         self.value_column = draws.indices(basis.values.column)
         self.bend_column = draws.indices(basis.bends.column)
         # Noisy outcomes leave the evidence flat, and then curvature and tuning only fit the noise.
-        self.freedom = _FREEDOM * signal**0.5
+        # Many events make up for part of that.
+        self.freedom = _FREEDOM * max(signal, signal**0.5 * min(1, events / _MANY_EVENTS))
         self.variances = draws.tensor(_VARIANCES * (2 * signal) ** np.array([0, 0.25, 0.25]))
         self.rbf = gpytorch.kernels.RBFKernel().to(centres).requires_grad_(False)
         self.rbf.lengthscale = _LENGTH_SCALE
@@ -72,12 +79,13 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         signal = float(np.clip(laplace.explained_deviance(linear, outcome, pilot), 0.01, 1))
         risk = to_array(torch.sigmoid(linear @ pilot.mean))
         shares = _centre_shares(to_array(weighted), to_array(outcome), risk, centre_count, draws)
-        kernel = cls(basis, attention, draws.tensor(shares) @ values, signal, draws)
+        events = float(outcome.sum())
+        kernel = cls(basis, attention, draws.tensor(shares) @ values, signal, events, draws)
 
         features = kernel.features(values, bends)[0].detach()
         start = torch.zeros_like(features[0])
         fitted = laplace.posterior(features, outcome, start, laplace.COLD_STEPS)
-        if float(outcome.sum()) >= _LEAST_TUNING_EVENTS:
+        if events >= _LEAST_TUNING_EVENTS:
             fitted = kernel._tune(values, bends, outcome, fitted)
         kernel.requires_grad_(False)
         return kernel, fitted
