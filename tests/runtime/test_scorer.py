@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from fewrisk.training.guards import Guards
 from tests.cohorts import patients
 
 from fewrisk.export import sealing, to_onnx
@@ -75,6 +76,14 @@ def test_ordinary_rows_are_seldom_unsure_and_alerts_follow_the_threshold(scorer)
     scores = scorer.score_batch(patients(10_000, seed=1)[0])
     assert (scores.decision == "unsure").mean() < 0.005
     assert np.array_equal(scores.decision == "alert", scores.risk > scorer.threshold)
+
+
+@pytest.mark.parametrize("spread", [0.1, 0.5, 1.0])
+@pytest.mark.parametrize("rows", [50, 200, 2000])
+def test_a_typical_value_in_a_thousandfold_unit_is_out_of_range(spread, rows):
+    values = np.random.default_rng(rows).lognormal(5, spread, (rows, 20))
+    for profile in Guards.fit(values, np.zeros(20, int)).profiles:
+        assert np.exp(5) / 1000 < profile.low < profile.high < np.exp(5) * 1000
 
 
 def test_wrong_units_on_framingham_are_never_clear(data_dir, tmp_path):

@@ -1,7 +1,7 @@
 """What the training data looked like, and the checks that a row lies within it."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, repeat
 
 import numpy as np
 
@@ -35,14 +35,14 @@ class Profile:
     shares: tuple[float, ...]  # Of a category column, by code.
 
     @classmethod
-    def of(cls, values: Array, levels: int) -> "Profile":
+    def of(cls, values: Array, levels: int, wide: bool) -> "Profile":
         present = values[~np.isnan(values)].astype(np.float64)
         missing = round(1 - len(present) / len(values), 4)
         if levels:
             shares = np.bincount(present.astype(np.intp), minlength=levels) / len(present)
             return cls(0.0, levels - 1.0, missing, (), tuple(shares.round(4).tolist()))
         quantiles = tuple(map(_short, np.quantile(present, QUANTILES)))
-        low, high = map(_short, _accepted_range(present))
+        low, high = map(_short, _accepted_range(present, wide))
         return cls(low, high, missing, quantiles, ())
 
 
@@ -52,7 +52,7 @@ def _short(value: float) -> float:
     return float(str(np.float32(np.clip(value, -limit, limit))))
 
 
-def _accepted_range(present: Array) -> tuple[float, float]:
+def _accepted_range(present: Array, wide: bool) -> tuple[float, float]:
     ordered = np.sort(present)
     cut = int(_TRIMMED * len(ordered))
     least, most = ordered[cut], ordered[-1 - cut]
@@ -63,9 +63,9 @@ def _accepted_range(present: Array) -> tuple[float, float]:
     if least > 0:
         # A wrong unit divides a value, which can leave it few deviations from the mean.
         by_ratio = least / max(_LEAST_RATIO, np.sqrt(most / least))
-        # In a few rows a column can be positive by chance. Its lowest values are then far apart.
+        # Of more columns than rows, some are positive by chance. Their lowest values lie far apart.
         second, tenth = ordered.take([cut + 1, cut + 9], mode="clip")
-        low = max(low, min(by_ratio, least - 1.5 * (tenth - second)))
+        low = max(low, min(by_ratio, least - 1.5 * (tenth - second)) if wide else by_ratio)
     elif ordered[0] == 0:
         low = 0.0  # A count or a dose, where -1 or -99 can only be a code for something else.
     return low, most + margin
@@ -80,7 +80,7 @@ class Guards:
     def fit(cls, matrix: Array, levels: Array) -> "Guards":
         width = matrix.shape[1]
         usual = np.quantile(np.isnan(matrix).sum(axis=1), 0.99, method="higher")
-        profiles = tuple(map(Profile.of, matrix.T, levels.tolist()))
+        profiles = tuple(map(Profile.of, matrix.T, levels.tolist(), repeat(width > len(matrix))))
         return cls(profiles, int(min(usual + max(1, width // 5), width - 1)))
 
     def sums(self, scaling: Ramps) -> tuple[list[Ramp], Array]:
