@@ -19,9 +19,8 @@ def data_dir():
 @pytest.fixture(scope="session")
 def ward_model():
     """The default model on 400 of `tests.cohorts.patients`."""
-    from tests.cohorts import patients
-
     from fewrisk.training import RiskClassifier
+    from tests.cohorts import patients
 
     return RiskClassifier().fit(*patients(400)[:2])
 

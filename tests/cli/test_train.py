@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.metrics import roc_auc_score
-from tests.cohorts import patients
 
 from fewrisk.cli import main
+from tests.cohorts import patients
 
 
 def fewrisk(*args):

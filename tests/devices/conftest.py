@@ -4,12 +4,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tests.devices.targets import HERE, build, run
 
 from fewrisk.export.c_target import CModel, build_c, write_c
 from fewrisk.export.onnx_file import build_onnx
 from fewrisk.runtime import Scorer
 from fewrisk.training import RiskClassifier
+from tests.devices.targets import HERE, build, run
 
 WILD = (np.nan, np.inf, -np.inf, 1e30, -1e30, 3.4e38, 1e-42, -0.0, -1, 2.5, 3, 20, 2.0**31, 2.0**63)
 

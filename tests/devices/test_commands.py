@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from tests.devices.targets import need_toolchain, run
 
 from fewrisk.cli import main
 from fewrisk.devices import load_profile, profile_files
 from fewrisk.export.c_budget import c_footprint, check_budget
 from fewrisk.export.c_target import write_c
 from fewrisk.runtime.errors import FewriskError
+from tests.devices.targets import need_toolchain, run
 
 M4 = load_profile("cortex-m4f")
 NO_COMPILER = "no-such-"

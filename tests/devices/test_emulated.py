@@ -1,12 +1,12 @@
 """Cross-compiled and run under QEMU, which shows the answers but not the time."""
 
 import pytest
-from tests.devices.targets import EMULATED, need
 
 from benchmarks.suite import load_table
 from fewrisk.devices import load_profile
 from fewrisk.devices.linking import link
 from fewrisk.export.c_budget import c_footprint
+from tests.devices.targets import EMULATED, need
 
 
 @pytest.mark.parametrize("profile", EMULATED)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.devices.targets import EXAMPLES, SANITIZERS, absent, build, run
 
 from fewrisk.export import to_onnx
 from fewrisk.runtime import Scorer
 from fewrisk.runtime.engine import onnxruntime
+from tests.devices.targets import EXAMPLES, SANITIZERS, absent, build, run
 
 BAD_LINES = [
     "",

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from tests.devices.targets import SANITIZERS, STRICT, build, need, run
 
 from fewrisk.export import to_c
 from fewrisk.runtime.decisions import DECISIONS, Reason
+from tests.devices.targets import SANITIZERS, STRICT, build, need, run
 
 
 @pytest.fixture(scope="module")

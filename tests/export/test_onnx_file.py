@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from onnx import numpy_helper
 from sklearn.pipeline import make_pipeline
-from tests.cohorts import patients
 
 from fewrisk.export import to_onnx
 from fewrisk.export.builder import GraphBuilder
 from fewrisk.export.onnx_file import build_onnx
 from fewrisk.runtime import FewriskError, Scorer
 from fewrisk.training import RiskClassifier
+from tests.cohorts import patients
 
 
 def assert_export_agrees(model, frame, folder):

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from tests.devices.targets import EXAMPLES, SANITIZERS, build, run
 
 from fewrisk.cli import main
 from fewrisk.devices import load_profile
@@ -15,6 +14,7 @@ from fewrisk.fhr.c_monitor import build_monitor_c
 from fewrisk.runtime import Monitor
 from fewrisk.runtime.decisions import DECISIONS
 from fewrisk.runtime.monitor import STATUSES
+from tests.devices.targets import EXAMPLES, SANITIZERS, build, run
 
 
 @pytest.fixture(scope="module")

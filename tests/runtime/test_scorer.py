@@ -9,13 +9,13 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-from fewrisk.training.guards import Guards
-from tests.cohorts import patients
 
 from fewrisk.export import sealing, to_onnx
 from fewrisk.runtime import FewriskError, Scorer
 from fewrisk.runtime.model_file import ModelFile
 from fewrisk.training import RiskClassifier
+from fewrisk.training.guards import Guards
+from tests.cohorts import patients
 
 WELL = {"age": 40, "glucose": 80, "sex": "F", "ward": "medical", "noise": 0.0}
 ILL = WELL | {"age": 90, "glucose": 160, "ward": "cardiac"}

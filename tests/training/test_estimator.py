@@ -4,10 +4,10 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from tests.cohorts import patients
 
 from fewrisk.runtime import FewriskError
 from fewrisk.training import RiskClassifier
+from tests.cohorts import patients
 
 NOT_ARGMAX = "predict uses the threshold that was fitted for a sensitivity"
 

@@ -8,13 +8,13 @@ import pytest
 import torch
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import DotProduct
-from tests.cohorts import patients
 
 from fewrisk.training import laplace
 from fewrisk.training.basis import ramp_values
 from fewrisk.training.fusion import branch_latents
 from fewrisk.training.learner import Learner
 from fewrisk.training.tensors import Draws
+from tests.cohorts import patients
 
 
 def independent_gp(features, outcome):

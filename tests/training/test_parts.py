@@ -5,7 +5,6 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 from scipy.special import expit
-from tests.cohorts import patients
 
 from fewrisk.training import RiskClassifier
 from fewrisk.training.calibration import Calibration
@@ -15,6 +14,7 @@ from fewrisk.training.pipeline import held_out_folds
 from fewrisk.training.predictor import latent_values
 from fewrisk.training.prototypes import Prototypes
 from fewrisk.training.relevance import likeliest_step
+from tests.cohorts import patients
 
 METRICS = {"cosine": "cosine", "euclidean": "euclidean", "manhattan": "cityblock"}
 

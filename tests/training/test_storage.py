@@ -4,11 +4,11 @@ import zipfile
 
 import numpy as np
 import pytest
-from tests.cohorts import patients
 
 from fewrisk.export.onnx_file import build_onnx
 from fewrisk.runtime import FewriskError
 from fewrisk.training import RiskClassifier
+from tests.cohorts import patients
 
 
 @pytest.fixture
