@@ -2,6 +2,7 @@ import copy
 import json
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ NUMBER = Column("x")
 FLAG = Column("x", flag=True)
 LETTERS = Column("x", ("f", "t"))
 DRUG = Column("x", ("Aspirin", "None"))
+HALF_DAYS = [timedelta(hours=12), pd.Timedelta(hours=12), np.timedelta64(12, "h")]
 SCHEMA = Schema((Column("age"), Column("sex", ("F", "M")), Column("smoker", flag=True)))
 
 
@@ -30,6 +32,9 @@ SCHEMA = Schema((Column("age"), Column("sex", ("F", "M")), Column("smoker", flag
         (Column("x", ("1", "2", "10")), [10, "2.0", 1.0, 2.5, "01"], [2, 1, 0, -1, 0]),
         (Column("x", ("F", "M")), ["f", "m", 0, "false"], [0, 1, -1, -1]),
         (Column("sex", flag=True), ["F", "M", 0], [inf, inf, 0]),
+        (Column("x", unit="%"), ["50%", "12,5 %", 0.5, "-", "<5%"], [0.5, 0.125, 0.5, nan, inf]),
+        (Column("x", unit="days"), [*HALF_DAYS, 2, "3 days", "3 h"], [0.5] * 3 + [2, 3, inf]),
+        (NUMBER, [*HALF_DAYS, "3 days", "50%"], [inf] * 5),
     ],
     ids=lambda _: "",
 )
@@ -48,6 +53,13 @@ def test_pandas_types(column, dtype):
         matrix = Schema((column,)).encode(source)
         assert (matrix.dtype, matrix.flags.c_contiguous) == (np.float32, True)
         assert_array_equal(matrix[:, 0], [1, nan, 0])
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.Series])
+def test_durations_are_never_read_as_bare_counts(container):
+    columns = {"x": container(np.array([36, "NaT"], "m8[h]").astype("m8[ns]"))}
+    assert_array_equal(Schema((Column("x", unit="days"),)).encode(columns), [[1.5], [nan]])
+    assert_array_equal(Schema((NUMBER,)).encode(columns), [[inf], [nan]])
 
 
 def test_arrays_and_masks():
@@ -105,7 +117,8 @@ def test_threads_share_bounded_caches():
 
 
 def test_json_round_trip():
-    assert Schema.from_json(json.loads(json.dumps(SCHEMA.to_json()))) == SCHEMA
+    schema = Schema((*SCHEMA.columns, Column("stay", unit="days")))
+    assert Schema.from_json(json.loads(json.dumps(schema.to_json()))) == schema
 
 
 @pytest.mark.parametrize(
@@ -115,6 +128,7 @@ def test_json_round_trip():
         [],
         ["age"],
         [{"name": 1}],
+        [{"name": "a", "unit": "mg"}],
         [{"name": "a"}, {"name": "a"}],
         *([{"name": "a", "categories": bad}] for bad in ("FM", [], [[]], ["F", "F"])),
     ],

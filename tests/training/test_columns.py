@@ -32,6 +32,12 @@ def verdict(name, values, declared=False):
         ("x", [f"{number:06}" for number in RNG.permutation(5000)[:N]], "id"),
         ("x", [f"P{number // 4:03}" for number in range(N)], "id"),
         ("mrn", [*map(str, range(700, 900, 5)), "TEMP-A"], "id"),
+        *((name, RNG.permutation(10**6)[:N], "id") for name in ("Hospital No.", "Fallnummer")),
+        ("Sample code number", RNG.permutation(10**6)[:N], "id"),
+        ("bp", [f"{100 + number % 40}/80" for number in range(N)], "two numbers in a cell"),
+        ("x", DAYS.strftime("%b-%y"), "date"),
+        ("AdmitDt", RNG.integers(44000, 45000, N), "date"),
+        ("DateOfBirth", RNG.integers(5000, 34000, N), "date"),
         ("x", DAYS, "date"),
         ("x", DAYS.tz_localize("UTC"), "date"),
         ("x", DAYS.date, "date"),
@@ -63,6 +69,7 @@ def test_left_out(name, values, reason):
         ("stay", RNG.integers(1, 60, N)),
         ("visit number", RNG.integers(1, 6, N)),
         ("admission_type_id", RNG.integers(1, 20, N)),
+        ("days since birth date", RNG.integers(7000, 30000, N)),
         ("dose", [5, None, 5]),
         ("dose", ["1,5", " 2", "N/A", "-"]),
         ("duration", pd.array([1, None, 7], dtype="Int64")),
@@ -89,6 +96,22 @@ def test_categories(values, categories):
     assert verdict("x", values).categories == categories
 
 
+@pytest.mark.parametrize(
+    ("values", "unit"),
+    [
+        (pd.to_timedelta([2, 30, None], "h"), "days"),
+        (["1 day", "12 days", "-"], "days"),
+        (["97%", "98 %", "NA"], "%"),
+    ],
+)
+def test_a_column_all_in_one_known_unit_is_a_measurement(values, unit):
+    assert verdict("x", values) == Column("x", unit=unit)
+
+
+def test_numbered_sites_are_not_taken_for_patients():
+    assert len(verdict("site", [f"H{number % 25}" for number in range(N)]).categories) == 25
+
+
 def test_declared_categories_override_every_guess():
     assert verdict("x", [10.0, 2.0, np.nan], declared=True).categories == ("2", "10")
     assert verdict("x", ["250.01", "428", "V57"], declared=True).categories[-1] == "V57"
@@ -97,7 +120,9 @@ def test_declared_categories_override_every_guess():
         verdict("x", np.arange(MAX_CATEGORIES + 1), declared=True)
 
 
-@pytest.mark.parametrize("cell", ["<0.01", "12 mg", "1,234", "haemolysed", "inf", np.inf, 1e300])
+@pytest.mark.parametrize(
+    "cell", ["<0.01", "12 mg", "45%", "1,234", "haemolysed", "inf", np.inf, 1e300]
+)
 def test_a_bad_cell_in_a_number_column_is_named(cell):
     with pytest.raises(FewriskError, match=r"'troponin'.*row 2") as refusal:
         verdict("troponin", [0.5, 0.25, cell, 2.5])

@@ -8,6 +8,8 @@ import click
 
 from fewrisk.cli.summary import operating_point, printable
 
+_UNIT_NOTES = {"days": " days", "%": ", where 1 is 100%"}
+
 
 @click.command()
 @click.argument("model")
@@ -60,5 +62,6 @@ def _columns(columns: list[dict[str, Any]]) -> Iterator[str]:
             accepted += f" and {len(categories) - 12} more" if len(categories) > 12 else ""
         else:
             accepted = f"{column['low']:.6g} to {column['high']:.6g}"
+            accepted += _UNIT_NOTES.get(column.get("unit", ""), "")
         shares = f"{column['attention']:>9.1%}  {column['missing']:>7.0%}"
         yield f"{index:>5}  {column['name']:<{width}}  {shares}  {accepted}"

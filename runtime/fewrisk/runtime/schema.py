@@ -10,14 +10,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import find_columns
-from fewrisk.runtime.values import DASHES, category_key, quoted, read_number, truth_letters
+from fewrisk.runtime.values import (
+    DASHES,
+    Unit,
+    category_key,
+    quoted,
+    read_in_unit,
+    read_number,
+    truth_letters,
+)
 
 MAX_COLUMNS = 100_000
 MAX_CATEGORIES = 10_000
@@ -35,11 +43,13 @@ class Column:
     """A number column, or a category column when it has `categories`.
 
     `flag` marks a number column that held only 0 and 1, where `yes` and `no` can stand for them.
+    `unit` marks one whose cells all carried that unit, and so may carry it again.
     """
 
     name: str
     categories: tuple[str, ...] | None = None
     flag: bool = False
+    unit: Unit | None = None
 
 
 class _Codes(dict[object, float]):
@@ -49,7 +59,7 @@ class _Codes(dict[object, float]):
     """
 
     def __init__(self, column: Column) -> None:
-        self.numeric = column.categories is None
+        self.numeric, self.unit = column.categories is None, column.unit
         known = ("0", "1") if column.flag else column.categories or ()
         keys = [category_key(category) or "" for category in known]
         self.letters = truth_letters(column.name, keys) if keys else {}
@@ -61,6 +71,11 @@ class _Codes(dict[object, float]):
     def read(self, cell: object) -> float:
         if self.numeric and (number := read_number(cell)) is not None:
             return number
+        if self.unit:
+            if isinstance(cell, np.timedelta64):
+                cell = cell.astype("m8[us]").item()
+            if (number := read_in_unit(cell, self.unit)) is not None:
+                return number
         key = category_key(cell)
         if key is None:
             return math.nan
@@ -94,6 +109,8 @@ class _Codes(dict[object, float]):
             if isinstance(cells, np.ma.MaskedArray):
                 return np.ma.filled(cells.astype(np.float32), np.nan)
             return np.asarray(cells)
+        if kind == "m":  # Turned into a list, an array of nanoseconds would give bare numbers.
+            return self.encode_cells(list(cells))
         if hasattr(cells, "factorize"):
             try:
                 positions, distinct = cells.factorize()
@@ -175,6 +192,7 @@ class Schema:
                 "name": column.name,
                 "categories": None if column.categories is None else list(column.categories),
                 **({"flag": True} if column.flag else {}),
+                **({"unit": column.unit} if column.unit else {}),
             }
             for column in self.columns
         ]
@@ -258,7 +276,9 @@ def _column_from_json(entry: object) -> Column:
         raise FewriskError("each column in a model's schema must have a name")
     name, categories = entry["name"], entry.get("categories")
     if categories is None:
-        return Column(name, flag=entry.get("flag") is True)
+        if entry.get("unit") not in (None, *get_args(Unit)):
+            raise FewriskError(f"the unit of {quoted(name)} is unknown; upgrade fewrisk")
+        return Column(name, flag=entry.get("flag") is True, unit=entry.get("unit"))
     if not (
         isinstance(categories, list)
         and 0 < len(categories) <= MAX_CATEGORIES

@@ -5,12 +5,18 @@ import re
 import reprlib
 import unicodedata
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Literal
 
 DecimalMark = Literal[".", ","]
+Unit = Literal["%", "days"]
 
 # "None" is absent on purpose: it is a real answer to "which drug?" or "how much pain?".
-GAPS = frozenset({"", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
+GAPS = frozenset(
+    {"", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "nat"}
+    | {"null", "(null)", "<null>", "[null]", "\\n"}  # As database tools write it.
+    | {"#n/a", "#nv", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}  # Spreadsheets.
+)
 # A dash is a gap among numbers, but a result among categories such as "+" and "-".
 DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
 TRUTH_WORDS = {"false": "0", "no": "0", "true": "1", "yes": "1"}
@@ -25,6 +31,8 @@ _WRITTEN = {
     )
     for mark, grouping in ((".", ","), (",", "."))
 }
+# As Python and pandas write it. Only the days can be negative.
+_DURATION = re.compile(r"(-?\d+(?:\.\d+)?) days?(?:,? \+?(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
 _LONGEST_NUMBER = 400
 _SEX = re.compile(r"sex|gender|male", re.IGNORECASE)
 
@@ -35,6 +43,8 @@ def tidy(value: object) -> str:
         return ""
     if isinstance(value, int) and value.bit_length() > 1024:
         return "inf"  # str() refuses the longest integers.
+    if type(value) is timedelta and not value.days:
+        return f"0 days, {value}"  # Or it would pass for a time of day.
     if isinstance(value, list | dict):
         return reprlib.repr(value)  # str() overflows the stack on deep nesting.
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
@@ -83,6 +93,18 @@ def read_number(value: object) -> float | None:
         return float(value)
     folded = fold(value)
     return math.nan if folded in GAPS or folded in DASHES else parse_number(folded)
+
+
+def read_in_unit(value: object, unit: Unit) -> float | None:
+    """The number in a cell such as `45%` or `2 days 06:00:00`; None if it lacks that unit."""
+    folded = fold(value)
+    if unit == "%":
+        number = parse_number(folded[:-1].rstrip()) if folded.endswith("%") else None
+        return None if number is None else number / 100  # As a workbook holds the same cell.
+    if match := _DURATION.fullmatch(folded):
+        days, hours, minutes, seconds = map(float, match.groups("0"))
+        return days + (hours + (minutes + seconds / 60) / 60) / 24
+    return None
 
 
 def number_text(number: float) -> str:

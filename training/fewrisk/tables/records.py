@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import IO
 
@@ -48,10 +49,10 @@ def _numbers_or_text(column: pa.Array) -> pa.Array:
         return column
     if pa.types.is_decimal(column.type) and column.type.scale:
         return column.cast(pa.string()).cast(pa.float64())
-    try:
-        return column.cast(pa.string())
-    except pa.ArrowException:  # Lists, structures, or bytes that are no text.
-        return pa.array([typed_text(cell) or None for cell in column.to_pylist()], pa.string())
+    if not pa.types.is_duration(column.type):  # Arrow would write its count without its unit.
+        with suppress(pa.ArrowException):  # Lists, structures, or bytes that are no text.
+            return column.cast(pa.string())
+    return pa.array([typed_text(cell) or None for cell in column.to_pylist()], pa.string())
 
 
 def arff_blocks(lines: Lines) -> tuple[list[str], list[str], Iterator[Block]]:

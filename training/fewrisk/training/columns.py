@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import compress
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,15 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import find_columns
 from fewrisk.runtime.schema import MAX_CATEGORIES, MAX_COLUMNS, Column, Schema
 from fewrisk.runtime.values import (
+    DASHES,
     GAPS,
+    Unit,
     category_key,
     fold,
     natural_order,
     parse_number,
     quoted,
+    read_in_unit,
     read_number,
     tidy,
     truth_letters,
@@ -57,7 +61,7 @@ def infer_schema(
     for at, name in enumerate(names):
         if at in numbers:
             verdict = _number_column(name, numbers[at], frame.index)
-        elif kinds[at] in "Mm" and at not in declared:
+        elif kinds[at] == "M" and at not in declared:
             verdict = "date"
         else:
             verdict = _other_column(name, frame.iloc[:, at], declared=at in declared)
@@ -91,7 +95,7 @@ def _other_column(name: str, cells: pd.Series, *, declared: bool) -> Column | st
         positions, distinct = cells.factorize()
     except TypeError:  # Lists or dicts in the cells.
         positions, distinct = cells.map(tidy).factorize()
-    texts = [tidy(value) for value in np.asarray(distinct)]
+    texts = [tidy(value) for value in distinct.tolist()]
     counts = np.bincount(positions + 1, minlength=len(texts) + 1)[1:]
     filled: Counter[str] = Counter()
     for text, count in zip(texts, counts.tolist(), strict=True):
@@ -107,6 +111,10 @@ def _other_column(name: str, cells: pd.Series, *, declared: bool) -> Column | st
         folded = [text.casefold() for text in filled]
         if are_dates(folded):
             return "date"
+        if not coded and (unit := _shared_unit(folded)):
+            return (
+                "constant" if len(filled) == 1 and rows == len(cells) else Column(name, unit=unit)
+            )
         if not coded and not _spells_flag(name, folded) and _holds_numbers(folded, filled.values()):
             return _numbers_from_text(name, texts, positions, cells.index)
         if reason := text_bookkeeping(name, folded, rows):
@@ -120,6 +128,16 @@ def _other_column(name: str, cells: pd.Series, *, declared: bool) -> Column | st
             f"{len(categories):,}; merge them, or leave the column out with --drop"
         )
     return Column(name, categories)
+
+
+def _shared_unit(texts: list[str]) -> Unit | None:
+    """The unit that every cell has. Beside `45%`, a bare 0.45 or 45 could mean either."""
+    units: tuple[Unit, ...] = get_args(Unit)
+    for unit in units:
+        numbers = (read_in_unit(text, unit) for text in texts if text not in DASHES)
+        if set(texts) - DASHES and all(n is not None and abs(n) <= _LARGEST for n in numbers):
+            return unit
+    return None
 
 
 def _spells_flag(name: str, texts: list[str]) -> bool:
