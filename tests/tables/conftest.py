@@ -24,11 +24,13 @@ def workbook(tmp_path):
     """Write an xlsx file. Each sheet is a list of rows, or a dict from addresses to values."""
 
     def cell(address, value):
+        if str(value).startswith("="):  # As openpyxl writes it.
+            return f'<c r="{address}"><f>{value[1:]}</f><v></v></c>'
         if isinstance(value, str):
             return f'<c r="{address}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
         return "" if value is None else f'<c r="{address}"><v>{value}</v></c>'
 
-    def save(merged=(), **sheets):
+    def save(merged=(), hidden=(), **sheets):
         path = tmp_path / "table.xlsx"
         entries = links = ""
         merges = "".join(f'<mergeCell ref="{span}"/>' for span in merged)
@@ -46,7 +48,8 @@ def workbook(tmp_path):
                     f'<worksheet xmlns="{SHEETS}"><sheetData>{rows}</sheetData>'
                     f"<mergeCells>{merges}</mergeCells></worksheet>",
                 )
-                entries += f'<sheet name="{name}" sheetId="{number}" r:id="r{number}"/>'
+                state = ' state="hidden"' * (name in hidden)
+                entries += f'<sheet name="{name}"{state} sheetId="{number}" r:id="r{number}"/>'
                 links += (
                     f'<Relationship Id="r{number}" Type="{LINKS}/worksheet" '
                     f'Target="worksheets/{number}.xml"/>'

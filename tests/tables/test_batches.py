@@ -13,7 +13,8 @@ from numpy.testing import assert_array_equal
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.schema import Column, Schema
-from fewrisk.tables import open_batches, read_table, text
+from fewrisk.tables import open_batches, read_study, read_table, text
+from fewrisk.training.columns import infer_schema
 
 SCHEMA = Schema((Column("age"), Column("sex", ("F", "M"))))
 
@@ -34,13 +35,42 @@ def test_a_bad_row_keeps_its_place_and_spoils_no_other(saved):
     assert notes[0] is notes[7] is None
 
 
-def test_an_empty_row_stays_where_only_its_place_identifies_a_patient(saved):
-    matrix, _, remarks = scored(saved("age,sex\n61,F\n,\n\n70,M\n,\n"))
-    assert_array_equal(matrix, [[61, 0], [nan, nan], [70, 1], [nan, nan]])
-    assert not remarks
-    matrix, _, remarks = scored(saved("id,age,sex\n1,61,F\n,,\n2,,\n3,70,M\nTotal,131,\n"))
+@pytest.mark.parametrize("extra", ["", ",7"])
+def test_a_row_of_empty_cells_keeps_the_scores_in_step_with_pandas(saved, extra):
+    empty = "," + extra[:1]
+    rows = [f"age,sex{extra and ',bed'}", empty, f"61,F{extra}", empty, "", f"70,M{extra}", empty]
+    path = saved("\n".join(rows))
+    matrix, _, remarks = scored(path)
+    assert_array_equal(matrix[:, 0], pd.read_csv(path)["age"])
+    assert (len(matrix), remarks) == (5, [])
+
+
+def test_an_empty_row_is_left_out_where_it_can_be_no_patient(saved, workbook):
+    path = saved("id,age,sex\n1,61,F\n,,\n2,,\n3,70,M\nTotal,131,\n")
+    matrix, _, remarks = scored(path, id_column="id")
     assert_array_equal(matrix, [[61, 0], [nan, nan], [70, 1]])
     assert remarks == ["left out the footer, from row 6", "left out 1 empty row"]
+    sheet = [["age", "sex", "bed"], [61, "F", 1], [], [70, "M", 2]]
+    assert len(scored(workbook(S=sheet))[0]) == 2
+    assert len(scored(workbook(S=[row[:2] for row in sheet]))[0]) == 3
+
+
+@pytest.mark.parametrize("above", ["Age at entry,Sex at birth,Bed", "Report,by,J Doe"])
+def test_the_columns_asked_for_tell_which_row_is_the_header(saved, above):
+    path = saved(f"{above}\nage,sex,died\n61,F,0\n70,M,1\n")
+    assert_array_equal(scored(path)[0], [[61, 0], [70, 1]])
+    assert list(read_study(path, label="died").features) == ["age", "sex"]
+
+
+def test_a_duration_is_in_days_in_every_format(saved):
+    frame = pd.DataFrame({"bed": [7, 3, 9, 5], "stay": pd.to_timedelta([6, 36, None, -12], "h")})
+    paths = [saved(frame.to_csv(index=False))]
+    for unit in ("s", "ns"):
+        paths.append(saved(frame.astype({"stay": f"m8[{unit}]"}).to_parquet(), unit))
+    schema, days = Schema((Column("stay", unit="days"),)), [[0.25], [1.5], [nan], [-0.5]]
+    for path in paths:
+        assert infer_schema(read_table(path)[["stay"]])[0] == schema
+        assert_array_equal(scored(path, schema)[0], days)
 
 
 def test_a_json_line_that_lacks_a_column_is_not_taken_for_a_gap(saved):
@@ -48,6 +78,11 @@ def test_a_json_line_that_lacks_a_column_is_not_taken_for_a_gap(saved):
     matrix, notes, _ = scored(saved(lines))
     assert_array_equal(matrix, [[61, 0], [inf, inf], [nan, 1]])
     assert "'agee'" in notes[1]
+
+
+def test_a_single_column_may_have_decimal_commas(saved):
+    matrix, _, _ = scored(saved("Age\n61,5\n70\n45,25\n"), Schema((Column("age"),)))
+    assert_array_equal(matrix, [[61.5], [70], [45.25]])
 
 
 def test_typed_columns(tmp_path):

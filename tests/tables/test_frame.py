@@ -52,12 +52,14 @@ RESAVED = {
     "statistics": CLEAN + ",,,,\nMean,53.5,7.2,,\nSD,14,3,,\n",
     "notes": CLEAN + "\n(4 rows)\nSource: the lab, 2024\n",
     "padded note": CLEAN + "End of report,,,,\n",
+    "files joined": CLEAN.replace("013,", f"\ufeff{HEADER}013,"),
     "spaces": CLEAN.replace(",", " , "),
     "separator ends each line": CLEAN.replace("\n", ",\n"),
     "separator ends each row": HEADER + BODY.replace("\n", ",\n"),
     "separator ends the header": HEADER.replace("\n", ",\n") + BODY,
     "empty first column": "".join(f",{line}" for line in CLEAN.splitlines(True)),
     **{gap: CLEAN.replace(",,", f",{gap},") for gap in ("NA", "N/A", "?", "NULL", "nan", "-")},
+    **{gap: CLEAN.replace(",,", f",{gap},") for gap in ("(null)", "#NULL!", "#DIV/0!")},
 }
 
 
@@ -119,12 +121,24 @@ def test_rows_are_numbered_as_in_the_file(saved, workbook):
         ("a;b\n1,025;1\n", {"decimal": "."}, {"a": [1025]}),
         ("id,a,b\nP1,1,2\nP2,3,4\n\nP3,,\n", {}, {"id": ["P1", "P2", "P3"]}),
         ("id,a,b\nP1,-,-\nP2,3,4\nP3,5,6\n", {}, {"id": ["P1", "P2", "P3"]}),
+        ("sex,a,b\nM,-,-\nM,3,4\nF,5,6\nM,7,8\n", {}, {"sex": ["M", "M", "F", "M"]}),
+        ("ward,a\nICU,1\nCCU,2\nSD,3\n", {}, {"a": [1, 2, 3]}),
+        ("ward,a\nICU,1\nCCU,3\nMean,2\nSD,1\nMax,3\n", {}, {"a": [1, 3]}),
+        ("a,b,id\n1,2,P1\n3,4,P2\n,,TEMP A\n", {}, {"id": ["P1", "P2", "TEMP A"]}),
         ("name,a,b\nAl,1,2\nBo,3,4\nMax,5,6\n", {}, {"name": ["Al", "Bo", "Max"]}),
     ],
 )
 def test_awkward_tables(saved, content, options, columns):
     table = read(saved(content), **options)
     assert {name: table.get(name) for name in columns} == columns
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [(",645,5", 10), (",645,", 10), (",,5", 11), (",99,5", 11), ("P,,", 11)]
+)
+def test_totals_need_no_caption(saved, last, rows):
+    body = "".join(f"P,{60 + at},{at % 2}\n" for at in range(10))
+    assert len(read_table(saved(f"ward,age,died\n{body}{last}"))) == rows
 
 
 def test_a_number_in_a_workbook_is_never_taken_for_thousands(workbook):
@@ -158,7 +172,8 @@ def test_the_first_accent_may_come_late(saved, encoding):
         (gzip.compress(CLEAN.encode())[:-20], "damaged"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"PAR1\x15\x04 cut short", "damaged"),
-        (b"%PDF-1.7\n1 0 obj\n", "not CSV"),
+        (b"%PDF-1.7\n1 0 obj\n", "a PDF"),
+        ('[{"a": 1}, {"a": 2}]', "one JSON document"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
@@ -180,6 +195,18 @@ def test_sheets(workbook):
         read(path)
     with pytest.raises(FewriskError, match="no sheet is named 'Raw'"):
         read(path, sheet="Raw")
+
+
+def test_a_formula_with_no_result_is_not_taken_for_a_gap(workbook):
+    assert read(workbook(S=[*GRID, ["Total", "=SUM(B2:B5)"]])) == TRUTH
+    with pytest.raises(FewriskError, match="formulas in column B have no results"):
+        read(workbook(S=[["age", "months"], *([age, "=A2*12"] for age in range(60, 65))]))
+
+
+def test_a_hidden_sheet_is_read_only_by_name(workbook):
+    path = workbook(hidden=["Lists"], Lists=[["code", "n"], [1, 2], [3, 4]], Data=GRID)
+    assert read(path) == TRUTH
+    assert read(path, sheet="Lists")["n"] == [2, 4]
 
 
 def test_limits(saved, workbook, monkeypatch):

@@ -83,8 +83,12 @@ class Batches:
             yield item
 
     def _batches(self) -> Iterator[Batch]:
-        # With no id or other column to know a patient by, a row's place is all that it has.
-        keep_empty = self._id is None and len(self._source.names) == len(self._positions)
+        # With no id, a score is matched to its patient by place. A workbook's empty row is like a
+        # blank line, and can be a patient only where no column is left to name one.
+        is_text = self._source.separator is not None
+        keep_empty = self._id is None and (
+            is_text or len(self._source.names) == len(self._positions)
+        )
         marks = None
         for block in self._ahead(self._source.blocks(keep_empty=keep_empty)):
             is_first = marks is None

@@ -7,7 +7,7 @@ instead, which is slower but keeps each row in its place and knows its number.
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.jsonlines import MAX_LINE_LENGTH
-from fewrisk.runtime.values import parse_number
+from fewrisk.runtime.values import fold, parse_number
 from fewrisk.tables.block import CELLS_PER_BLOCK, Block, block_of_rows, check_width
 from fewrisk.tables.header import HEAD_CELLS, HEAD_ROWS, Header, Record, find_header
 from fewrisk.tables.options import MAX_EMPTY_ROWS, TOO_EMPTY, ReadOptions
@@ -29,15 +29,15 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
 
 class Delimited:
-    def __init__(self, lines: Lines, options: ReadOptions) -> None:
+    def __init__(self, lines: Lines, options: ReadOptions, expected: Sequence[str]) -> None:
         self._lines = lines
         declared = re.fullmatch(r'"?sep=(.)"?\1*\n', lines.peek(0) or "", re.ASCII)
         lines.skip(max(bool(declared), (options.header_row or 1) - 1))
         self.separator = options.separator or (
-            declared[1] if declared else self._likely_separator()
+            declared[1] if declared else self._likely_separator(expected)
         )
         head = self._head(self.separator)
-        self.header: Header = find_header(head, options)
+        self.header: Header = find_header(head, options, expected)
         below = [(row, cells) for row, cells in head if row > self.header.last_row]
         if below:
             lines.skip(below[0][0] - 1 - lines.taken)
@@ -170,7 +170,7 @@ class Delimited:
             offset, size, length = offset + count, size + len(cells), length + len(line)
         return head
 
-    def _likely_separator(self) -> str:
+    def _likely_separator(self, expected: Sequence[str]) -> str:
         """The one that splits the most rows into equally many cells."""
 
         def agreement(separator: str) -> tuple[int, bool]:
@@ -179,6 +179,9 @@ class Delimited:
             return rows, width > 2
 
         best = max(_SEPARATORS, key=agreement)
+        is_lone = len(expected) == 1 and fold(self._lines.peek(0)) == fold(expected[0])
+        if is_lone and best == "," and not agreement(best)[1]:
+            return ";"  # A single column, whose commas are decimal marks.
         if agreement(best)[0] > 1:
             return best
         rows, several = agreement(" ")

@@ -1,21 +1,25 @@
 """Leaving out empty rows, and the totals and notes below a table, while it streams past."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from fewrisk.runtime.errors import FewriskError
-from fewrisk.runtime.values import DASHES, GAPS, fold
+from fewrisk.runtime.values import DASHES, GAPS, fold, read_number
 from fewrisk.tables.block import Block, joined
 from fewrisk.tables.header import HEAD_CELLS, is_number
 from fewrisk.tables.options import MAX_CELLS, MAX_EMPTY_ROWS, TOO_EMPTY
 
 _TAIL_ROWS = 60
 _LONGEST_FOOTER = 20
+_FEWEST_SUMMED = 8  # Fewer values can add up to the next by chance.
+_MOST_SUMMED = 100  # Columns.
+_ALSO_VALUES = {"min", "max", "sd", "std"}
 _SUMMARY = re.compile(
-    r"(?:grand |sub)?(?:totals?|sum|summe|gesamt|mean|average|avg|median|count|std?\.? ?(?:dev)?"
-    r"|sd|min(?:imum)?|max(?:imum)?)(?: ?[:(].*)?"
+    r"(?:grand |sub)?(?:totaa?l[es]?|overall|sum|summe|gesamt|mean|average|avg|mittelwert|moyenne"
+    r"|median|count|std?\.? ?(?:dev)?|sd|min(?:imum)?|max(?:imum)?)(?: ?[:(].*)?"
 )
 
 
@@ -43,6 +47,8 @@ def without_footer(
     filled = np.flatnonzero(~empty)
     tail = filled[-min(_TAIL_ROWS, max(8, HEAD_CELLS // held.cells.num_columns)) :]
     length = _footer_length(held.where(np.isin(np.arange(len(held)), tail)))
+    if len(tail) > length and _is_sum(held.slice(0, int(tail[-length - 1]) + 1)):
+        length += 1
     if length:
         remark(f"left out the footer, from row {held.rows[tail[-length]]}")
     end = int(filled[-length - 1]) + 1 if len(filled) else 0
@@ -62,6 +68,10 @@ def _footer_length(tail: Block) -> int:
     for length, at in enumerate(range(len(rows) - 1, max(0, len(rows) - _LONGEST_FOOTER - 1), -1)):
         body = [row for row in rows[:at] if 2 * len(row) > sizes[-1] and not _is_summary(row)]
         set_apart = bool(((gaps < at) & (gaps >= at - _LONGEST_FOOTER)).any())
+        # Below a row of means, Max is no name and SD no ward.
+        captions = {next(iter(row.values())) for row in rows[:at][-6:] if row and _is_summary(row)}
+        if rows[at] and _is_summary(rows[at]) and captions - _ALSO_VALUES:
+            continue
         ragged = int(tail.rows[at]) in tail.problems
         if not body or not _is_footer(rows[at], body, set_apart=set_apart, ragged=ragged):
             return length
@@ -77,11 +87,12 @@ def _is_footer(
     above = [other[position] for other in body if position in other]
     is_text = not is_number(first) and first not in GAPS | DASHES
     alien = is_text and _shape(first) not in map(_shape, above)
-    if _is_summary(row) and first not in above and (alien or not first.startswith(("min", "max"))):
+    if _is_summary(row) and first not in above and (alien or first not in _ALSO_VALUES):
         return True
     width = max(map(len, body))
     is_words = is_text and first not in above and not re.fullmatch(r"\w*\d\S*", first)
     is_note = alien or (is_words and (ragged or (set_apart and first.count(" ") > 1)))
+    is_note &= set_apart or position <= min(map(min, body))  # A note starts at the margin.
     # With one or two columns, a bad value can be all that a patient's row has.
     if is_note and len(row) <= max(2 * ragged, 1, width / 3) and (width > 2 or ragged or set_apart):
         return True
@@ -95,6 +106,21 @@ def _is_summary(row: dict[int, str]) -> bool:
     return bool(_SUMMARY.fullmatch(first)) and all(
         is_number(cell.rstrip("% ")) or cell in GAPS | DASHES for cell in others
     )
+
+
+def _is_sum(rows: Block) -> bool:
+    """Whether most numbers in the last row add up those above, as totals with no caption do."""
+    numbers, terms = 0, []
+    for column in rows.cells.columns[:_MOST_SUMMED]:
+        if (total := read_number(column[-1].as_py())) is None or not total > 0:
+            continue
+        numbers += 1
+        recent = column[-_TAIL_ROWS:-1].to_pylist()
+        if not any((read_number(cell) or 0) >= total for cell in recent):
+            above = [n for n in map(read_number, column[:-1].to_pylist()) if n and n > 0]
+            if math.isclose(sum(above), total, rel_tol=1e-3):
+                terms.append(len(above))
+    return len(terms) > numbers / 2 and sum(terms) >= _FEWEST_SUMMED
 
 
 def _shape(text: str) -> tuple[bool, bool, bool]:

@@ -19,6 +19,7 @@ from fewrisk.tables.options import AUTOMATIC, MAX_BYTES, MAX_CELLS, MAX_ROWS, Re
 from fewrisk.tables.source import Source, open_source
 
 _EXACT_INTEGERS = 2.0**53
+_UNNAMED = re.compile(r"Unnamed: \d+")
 
 
 def read_table(path: StrPath, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
@@ -47,13 +48,25 @@ def whole_table(source: Source) -> Block:
     if not blocks or not blocks[-1].cells.num_columns:
         raise FewriskError("the table has no rows of data")
     table = joined(blocks)
+    if source.typed_by_hand and (repeats := _repeated_headers(table.cells)).any():
+        source.remarks.append(f"left out the header's repeats, from row {table.rows[repeats][0]}")
+        table = table.where(~repeats)
     strays = [name for name in table.cells.column_names if _is_stray(name, table.cells)]
     return Block(table.cells.drop_columns(strays), table.rows)
 
 
+def _repeated_headers(cells: pa.Table) -> NDArray[np.bool_]:
+    """Files joined end to end each bring their header, perhaps behind a byte-order mark."""
+    repeats = np.ones(len(cells), bool)
+    for name, column in zip(cells.column_names, cells.columns, strict=True):
+        if repeats.any() and not _UNNAMED.fullmatch(name):
+            repeats &= pc.equal(pc.utf8_trim(column, " \ufeff"), name).fill_null(False).to_numpy()
+    return repeats
+
+
 def _is_stray(name: str, cells: pa.Table) -> bool:
     """Whether this is a spacer, or a margin with a few marks in it."""
-    if not re.fullmatch(r"Unnamed: \d+", name):
+    if not _UNNAMED.fullmatch(name):
         return False
     blank = pc.utf8_is_space(cells[name].cast(pa.string())).fill_null(True)
     return bool(pc.sum(blank).as_py() >= 0.9 * len(cells))

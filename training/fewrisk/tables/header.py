@@ -37,8 +37,8 @@ def is_number(folded: str) -> bool:
     return parse_number(folded, ".") is not None
 
 
-def find_header(head: Sequence[Record], options: ReadOptions) -> Header:
-    """The header of a table, judged from its first records."""
+def find_header(head: Sequence[Record], options: ReadOptions, expected: Sequence[str]) -> Header:
+    """The header of a table, judged from its first records and the names `expected` in it."""
     check_width(max((len(cells) for _, cells in head), default=0))
     records = [(row, cells) for row, cells in head if any(map(str.strip, cells))]
     if options.header_row is not None:
@@ -47,7 +47,7 @@ def find_header(head: Sequence[Record], options: ReadOptions) -> Header:
             raise FewriskError(f"row {options.header_row} is empty; check --header-row")
     if not records:
         raise FewriskError("the table is empty")
-    sample = _Sample([[fold(cell) for cell in cells] for _, cells in records])
+    sample = _Sample([[fold(cell) for cell in cells] for _, cells in records], expected)
     at = 0 if options.header_row else None if options.no_header else sample.header_position()
     if at is None:
         first = sample.first_data_position()
@@ -72,8 +72,8 @@ def _unquoted(name: str) -> str:
 class _Sample:
     """The first rows as folded text. A heading is text that its column does not repeat."""
 
-    def __init__(self, rows: list[list[str]]) -> None:
-        self.rows = rows
+    def __init__(self, rows: list[list[str]], expected: Sequence[str]) -> None:
+        self.rows, self.expected = rows, set(map(fold, expected))
         # Joined files repeat their header, and that does not make it data.
         distinct = dict.fromkeys(map(tuple, rows))
         counts = [Counter(column) for column in zip_longest(*distinct, fillvalue="")]
@@ -85,7 +85,7 @@ class _Sample:
         ]
 
     def header_position(self) -> int | None:
-        best = max(range(len(self.rows)), key=self._rank)
+        best = max(range(len(self.rows)), key=lambda at: (self._is_expected(at), self._rank(at)))
         if best + 1 < len(self.rows) and self._continues(best):
             best += 1
         first = self.first_data_position()
@@ -105,10 +105,19 @@ class _Sample:
     def is_units(self, at: int) -> bool:
         cells = [self.rows[at][column] for column in self.filled[at]]
         words = [cell for cell in cells if cell.strip("-")]  # A dash stands for "no unit".
-        units = sum(cell not in GAPS and bool(_UNIT.fullmatch(cell)) for cell in words)
+        own = self.filled[at] - self.values[at]  # Above other Ms, an M is no metre.
+        units = sum(bool(_UNIT.fullmatch(self.rows[at][column])) for column in own)
         over_numbers = any(self.filled[at] & numbers for numbers in self.numbers[at + 1 : at + 6])
         is_text = len(cells) > 1 and not self.numbers[at]
         return is_text and over_numbers and (not words or units > len(words) / 2)
+
+    def _is_expected(self, at: int) -> bool:
+        return (
+            bool(self.expected)
+            and self.expected <= set(self.rows[at])
+            and self._is_wide(at)
+            and not self._is_data(at)
+        )
 
     def _rank(self, at: int) -> tuple[int, int, int]:
         headings = {self.rows[at][column] for column in self.filled[at] - self.values[at]}

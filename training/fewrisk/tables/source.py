@@ -55,9 +55,12 @@ class Source:
 
 @contextmanager
 def open_source(
-    path: StrPath, options: ReadOptions, required: Sequence[str] = ()
+    path: StrPath, options: ReadOptions, required: Sequence[str] = (), label: str | None = None
 ) -> Iterator[Source]:
-    """Any refusal raised while the table is open gets the file's name in front."""
+    """Any refusal raised while the table is open gets the file's name in front.
+
+    `required` are the columns that scoring needs. They, or the `label`, help to find the header.
+    """
     file, advice = Path(path), ""
     try:
         if not file.is_file():
@@ -65,7 +68,7 @@ def open_source(
                 "not a regular file; save the table as one" if file.exists() else "no such file"
             )
         with ExitStack() as files:
-            source = _source(files, file, options, required)
+            source = _source(files, file, options, required, [label] if label else required)
             if list(source.names[:1]) == ["column_1"] and not options.no_header:
                 advice = " (no header was found; if there is one, pass --header-row)"
             yield source
@@ -87,26 +90,36 @@ def open_source(
         raise FewriskError(f"{file}: damaged, or not {_FORMATS} ({cause})") from error
 
 
-def _source(files: ExitStack, file: Path, options: ReadOptions, required: Sequence[str]) -> Source:
+def _source(
+    files: ExitStack,
+    file: Path,
+    options: ReadOptions,
+    required: Sequence[str],
+    expected: Sequence[str],
+) -> Source:
     stream = files.enter_context(open_bytes(file))
     start = stream.read(5)
     stream.seek(0)
     if start.startswith(_WORKBOOKS):
-        return Source(*workbook_blocks(stream, options), typed_by_hand=True)
+        return Source(*workbook_blocks(stream, options, expected), typed_by_hand=True)
     if options.sheet is not None:
         raise FewriskError("only a workbook has sheets; leave out --sheet")
     if start.startswith(b"PAR1") and not start[4:].isalnum() and start[4:] not in b",;\t| ":
         return Source(*parquet_blocks(stream))
     lines = Lines(files.enter_context(open_text(stream, options.encoding)))
     first = _first_statement(lines)
-    if "\0" in first.strip("\0\n") or re.match(r"%PDF|<\?xml|<!doctype|<html", first, re.I):
+    if re.match(r"%PDF|<\?xml|<!doctype|<html|<table", first, re.I):
+        raise FewriskError(f"a PDF, XML or web page, whatever its name; save it as {_FORMATS}")
+    if "\0" in first.strip("\0\n"):
         raise FewriskError(f"not {_FORMATS}; for UTF-16 with no byte-order mark, pass --encoding")
-    if re.match(r'\{\s*["}]|\[\s*(\{|$)|\{$', first):
+    if re.match(r"\[\s*(\{|$)|\{$", first):
+        raise FewriskError("one JSON document; save it as JSON lines, with one object on each line")
+    if re.match(r'\{\s*["}]', first):
         return Source(required, json_blocks(lines, required))
     if first.lower().startswith("@relation"):
         names, nominal, blocks = arff_blocks(lines)
         return Source(names, blocks, nominal=nominal)
-    table = Delimited(lines, options)
+    table = Delimited(lines, options, expected)
     return Source(table.header.names, table, typed_by_hand=True, separator=table.separator)
 
 

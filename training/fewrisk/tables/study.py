@@ -51,7 +51,7 @@ def read_study(
     options: ReadOptions = AUTOMATIC,
 ) -> Study:
     """Without `positive`, the labels must be 0/1, -1/1, true/false or yes/no."""
-    with open_source(path, options) as source:
+    with open_source(path, options, label=label) as source:
         table = whole_table(source)
         names = table.cells.column_names
         [label] = _resolve("--label", [label], names)

@@ -2,13 +2,13 @@
 
 import re
 import zipfile
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import IO
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
@@ -18,14 +18,22 @@ from fewrisk.tables.header import HEAD_ROWS, Record, find_header, is_number
 from fewrisk.tables.numbers import typed_text
 from fewrisk.tables.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, ReadOptions
 
+# A program can write a formula without its result, and the library then sees an empty cell.
+_UNCALCULATED = re.compile(
+    rb'c r="([A-Z]{1,3})\d+"(?: s="\d+")?><f>[^<]{0,999}</f><v(?: ?/>|></v>)'
+)
+_MOST_UNCALCULATED = 3  # In a column: totals below the table do no harm.
 
-def workbook_blocks(stream: IO[bytes], options: ReadOptions) -> tuple[list[str], Iterator[Block]]:
+
+def workbook_blocks(
+    stream: IO[bytes], options: ReadOptions, expected: Sequence[str]
+) -> tuple[list[str], Iterator[Block]]:
     if zipfile.is_zipfile(stream):
-        _check_size(zipfile.ZipFile(stream))
+        _check_sheets(zipfile.ZipFile(stream))
     stream.seek(0)
     sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), options.sheet)
     above = (options.header_row or 1) - 1
-    header = find_header(list(islice(_records(sheet, above), HEAD_ROWS)), options)
+    header = find_header(list(islice(_records(sheet, above), HEAD_ROWS)), options, expected)
 
     def blocks() -> Iterator[Block]:
         records = _records(sheet, header.last_row)
@@ -59,7 +67,10 @@ def _records(sheet: CalamineSheet, after_row: int = 0) -> Iterator[Record]:
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     names = [
-        sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet
+        sheet.name
+        for sheet in workbook.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet
+        and (wanted is not None or sheet.visible == SheetVisibleEnum.Visible)
     ]
     load = partial(workbook.get_sheet_by_name, load_merged_cells=True)
     if wanted is not None:
@@ -85,7 +96,7 @@ def _likeness(sheet: CalamineSheet) -> int:
     return 2 + (sum(any(map(is_number, row)) for row in wide) >= len(wide) / 2)
 
 
-def _check_size(archive: zipfile.ZipFile) -> None:
+def _check_sheets(archive: zipfile.ZipFile) -> None:
     """The library lays a sheet out whole, so one stray cell far away can exhaust the memory."""
     if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
         raise FewriskError(
@@ -95,7 +106,13 @@ def _check_size(archive: zipfile.ZipFile) -> None:
     for name in archive.namelist():
         if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
             with archive.open(name) as part:
-                rows, columns = _extent(part)
+                rows, columns, uncalculated = _scan(part)
+            for letters, count in uncalculated.most_common(1):
+                if count > _MOST_UNCALCULATED:
+                    raise FewriskError(
+                        f"the formulas in column {letters.decode()} have no results yet; "
+                        "open the workbook in a spreadsheet and save it"
+                    )
             if rows * columns > MAX_SHEET_CELLS:
                 raise FewriskError(
                     f"the limit is {MAX_SHEET_CELLS:,} cells a sheet, but one spans {rows:,} rows "
@@ -103,15 +120,20 @@ def _check_size(archive: zipfile.ZipFile) -> None:
                 )
 
 
-def _extent(part: IO[bytes]) -> tuple[int, int]:
-    """The last row and column with a value. A sheet's stated size also counts mere formatting."""
+def _scan(part: IO[bytes]) -> tuple[int, int, Counter[bytes]]:
+    """The last row and column with a value, and each column's count of uncalculated formulas.
+
+    A sheet's stated size also counts mere formatting.
+    """
+    uncalculated: Counter[bytes] = Counter()
     rows = columns = 0
     rest = b""
     while chunk := part.read(1 << 22):
         cells = re.findall(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]{0,99}>', rest + chunk)
+        uncalculated.update(_UNCALCULATED.findall(chunk) if b"</f>" in chunk else ())
         rest = chunk[-128:]
         for letters in {letters for letters, _ in cells}:
             number = sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1]))
             columns = max(columns, number)
         rows = max([rows, *(int(row) for _, row in cells[-1:])])
-    return rows, columns
+    return rows, columns, uncalculated
