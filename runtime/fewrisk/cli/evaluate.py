@@ -1,12 +1,11 @@
 """`fewrisk evaluate`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fewrisk.cli.options import StudyOptions, study_options
+from fewrisk.cli.options import study_options
 from fewrisk.cli.summary import printable
 from fewrisk.cli.training_options import training_options
 from fewrisk.runtime.errors import FewriskError
@@ -51,14 +50,14 @@ _MOST_JOBS = 8  # By default: each process holds its own copy of torch.
 def evaluate(
     table: str,
     models: tuple[str, ...],
-    study: StudyOptions,
+    study: dict[str, Any],
     subgroups: tuple[str, ...],
     parameters: dict[str, Any],
     output: str,
     **given: Any,
 ) -> None:
     """Cross-validate on a table, or judge exported models on it."""
-    if not models and study.label is None:
+    if not models and "label" not in study:
         raise click.UsageError("name the outcome with --label, or an exported file with --model")
     if models and set(parameters) - {"random_state"}:
         raise FewriskError("--model judges a file as it is; leave out the options for training")
@@ -77,9 +76,9 @@ def evaluate(
     options: dict[str, Any] = {"jobs": min(cpu_count(), _MOST_JOBS), "progress": True}
     options |= {name: value for name, value in given.items() if value is not None}
     if scorers := [Scorer(model) for model in models]:
-        label, positive = recorded_outcome(scorers, study.label, study.positive)
-        study = replace(study, label=label, positive=tuple(positive))
-    cohort = evaluation.read_cohort(table, subgroups=subgroups, **vars(study))
+        label, positive = recorded_outcome(scorers, study.get("label"), study["positive"])
+        study |= {"label": label, "positive": positive}
+    cohort = evaluation.read_cohort(table, subgroups=subgroups, **study)
     if scorers:
         seed = parameters.get("random_state", 0)
         report = evaluation.evaluate_files(cohort, scorers, seed=seed, **options)

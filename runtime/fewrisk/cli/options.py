@@ -1,52 +1,19 @@
 """Options shared by the commands that read a table.
 
-`reader_options` hands a command one argument, `reading`, and `study_options` one, `study`:
-
-    @click.command()
-    @click.argument("table")
-    @study_options
-    def train(table: str, study: StudyOptions) -> None:
-        features = study.read(table).features
+`reader_options` hands a command one argument, `reading`. `study_options` hands it `study`, the
+keyword arguments of `read_study`.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from fewrisk.runtime.files import StrPath
-from fewrisk.tables.options import AUTOMATIC, ReadOptions
-
-if TYPE_CHECKING:
-    from fewrisk.tables import Study
+from fewrisk.tables.options import ReadOptions
 
 Command = Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class StudyOptions:
-    label: str
-    positive: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    group: str | None = None
-    reading: ReadOptions = AUTOMATIC
-
-    def read(self, table: StrPath) -> "Study":
-        from fewrisk.tables import read_study
-
-        return read_study(
-            table,
-            label=self.label,
-            positive=self.positive,
-            drop=self.drop,
-            categorical=self.categorical,
-            group=self.group,
-            options=self.reading,
-        )
-
 
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 _READER = (
@@ -84,26 +51,28 @@ _STUDY = (
 )
 
 
-def reader_options(command: Command) -> Command:
-    return _bundled(command, _READER, ReadOptions, "reading")
+def reader_options(command: Command, name: str = "reading") -> Command:
+    keys = [field.name for field in fields(ReadOptions)]
+    return with_options(bundled(command, name, keys, ReadOptions), _READER)
 
 
 def study_options(command: Command) -> Command:
-    # Help lists the options applied last first, but `study` must be built after `reading`.
-    bundled = reader_options(_bundled(command, (), StudyOptions, "study"))
-    for option in reversed(_STUDY):
-        bundled = option(bundled)
-    return bundled
+    keys = ["label", "positive", "drop", "categorical", "group", "options"]
+    return with_options(reader_options(bundled(command, "study", keys), "options"), _STUDY)
 
 
-def _bundled(command: Command, options: tuple[Command, ...], bundle: type, name: str) -> Command:
-    """Add options to a command, and pass their values to it as one dataclass."""
+def bundled(command: Command, name: str, keys: Iterable[str], build: Command = dict) -> Command:
+    """Pass a command those of these options that were given, as one argument."""
 
     @wraps(command)
     def call(*args: Any, **values: Any) -> Any:
-        own = {field.name: values.pop(field.name) for field in fields(bundle)}
-        return command(*args, **values, **{name: bundle(**own)})
+        given = {key: value for key in keys if (value := values.pop(key)) is not None}
+        return command(*args, **values, **{name: build(**given)})
 
-    for option in reversed(options):
-        call = option(call)
     return call
+
+
+def with_options(command: Command, options: Sequence[Command]) -> Command:
+    for option in reversed(options):  # Help lists the one applied last first.
+        command = option(command)
+    return command

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fewrisk.cli.options import StudyOptions, study_options
+from fewrisk.cli.options import study_options
 from fewrisk.cli.summary import operating_point, printable
 from fewrisk.cli.training_options import training_options
 from fewrisk.runtime.files import check_output
@@ -24,12 +24,13 @@ _CHANCE_AUROC = 0.55
 @study_options
 @training_options
 @click.option("-o", "--output", required=True, metavar="FILE", help="The model file to write.")
-def train(table: str, study: StudyOptions, parameters: dict[str, Any], output: str) -> None:
+def train(table: str, study: dict[str, Any], parameters: dict[str, Any], output: str) -> None:
     """Fit a risk model on a labelled table."""
     check_output(output, [table])
+    from fewrisk.tables import read_study
     from fewrisk.training import RiskClassifier
 
-    rows = study.read(table)
+    rows = read_study(table, **study)
     estimator = RiskClassifier(**parameters, verbose=True).fit_study(rows)
     estimator.save(output)
     for title, text in _summary(rows, estimator.model_):
@@ -45,9 +46,10 @@ def _summary(study: "Study", model: "Model") -> list[tuple[str, str]]:
     if study.unlabelled:
         rows += f"; {study.unlabelled:,} more without a label were left out"
     events = f"{record.events:,} ({record.events / record.rows:.1%})"
+    labels = f"{study.label} = {listing(study.positive)}, against {listing(study.negative)}"
     lines = [
         ("Rows", rows),
-        ("Events", f"{events}; positive is {study.label} = {listing(study.positive)}"),
+        ("Events", f"{events}; positive is {labels}"),
         ("Columns", f"{len(model.schema.names)} used: {listing(model.schema.names, 30)}"),
     ]
     by_reason = defaultdict(list)

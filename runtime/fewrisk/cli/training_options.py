@@ -1,11 +1,10 @@
 """The model's options, shared by `train` and `evaluate`."""
 
-from functools import wraps
 from typing import Any
 
 import click
 
-from fewrisk.cli.options import Command
+from fewrisk.cli.options import Command, bundled, with_options
 
 SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
@@ -34,12 +33,8 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
 
 def training_options(command: Command) -> Command:
     """Hands the command one argument, `parameters`, for `RiskClassifier(**parameters)`."""
-
-    @wraps(command)
-    def call(*args: Any, **values: Any) -> Any:
-        given = {name: value for name in _OPTIONS if (value := values.pop(name)) is not None}
-        return command(*args, **values, parameters=given)
-
-    for name, (flag, kind, text) in reversed(_OPTIONS.items()):
-        call = click.option(flag, name, type=kind, help=text)(call)
-    return call
+    options = [
+        click.option(flag, name, type=kind, help=text)
+        for name, (flag, kind, text) in _OPTIONS.items()
+    ]
+    return with_options(bundled(command, "parameters", _OPTIONS), options)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,7 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.files import StrPath
 from fewrisk.runtime.names import find_columns
 from fewrisk.runtime.values import category_key, fold, natural_order, quoted, read_number, tidy
-from fewrisk.tables import ReadOptions, Study, read_study
-from fewrisk.tables.options import AUTOMATIC
+from fewrisk.tables import Study, read_study
 from fewrisk.training.graph import Array
 
 FEWEST_SHOWN = 5  # A figure or a name from fewer patients could point to one of them.
@@ -37,38 +37,17 @@ class Cohort:
         return _patients(self.study)
 
 
-def read_cohort(
-    path: StrPath,
-    *,
-    label: str,
-    positive: Sequence[str] = (),
-    drop: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    group: str | None = None,
-    subgroups: Sequence[str] = (),
-    reading: ReadOptions = AUTOMATIC,
-) -> Cohort:
-    """As `read_study`. A subgroup column may be one of those in `drop`."""
-
-    def read(drop: Sequence[str], categorical: Sequence[str]) -> Study:
-        return read_study(
-            path,
-            label=label,
-            positive=positive,
-            drop=drop,
-            categorical=categorical,
-            group=group,
-            options=reading,
-        )
-
-    if Path(path).is_fifo():
-        raise FewriskError(f"the report names its table by hash, so save the pipe {path} as a file")
-    study = read(drop, categorical)
-    # As text, since a column may have been dropped because it cannot be read as numbers.
-    whole = read((), (*study.categorical, *study.dropped)) if study.dropped else study
+def read_cohort(path: StrPath, *, subgroups: Sequence[str] = (), **arguments: Any) -> Cohort:
+    """Takes the arguments of `read_study`. A subgroup column may be one of those in `drop`."""
+    study = whole = read_study(path, **arguments)
+    if study.dropped:
+        # As text, since a column may have been dropped because it cannot be read as numbers.
+        arguments.update(drop=(), categorical=(*study.categorical, *study.dropped))
+        whole = read_study(path, **arguments)
+    roles = (fold(study.label), fold(arguments.get("group")))
     levels = {}
     for wanted in subgroups:
-        if wanted not in whole.features and fold(wanted) in (fold(label), fold(group)):
+        if wanted not in whole.features and fold(wanted) in roles:
             raise FewriskError(f"--subgroup {quoted(wanted)} cannot also be --label or --group")
         try:
             name = whole.features.columns[find_columns([wanted], list(whole.features))[0]]
