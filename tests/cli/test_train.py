@@ -13,6 +13,7 @@ from click.testing import CliRunner
 from sklearn.metrics import roc_auc_score
 
 from fewrisk.cli import main
+from fewrisk.training import RiskClassifier
 from tests.cohorts import patients
 
 
@@ -33,7 +34,12 @@ def table(tmp_path, monkeypatch):
 def test_the_summary_and_the_file_tell_how_the_model_was_made(table):
     options = "--label", "died", "--group", "patient", "--drop", "few", "--sensitivity", 0.8
     summary = fewrisk("train", "table.csv", *options, "-o", "model").stdout
-    for expected in ("300 in 150 groups", f"{table.died.sum()} (", "died = '1'", "'few' (--drop)"):
+    for expected in (
+        "300 in 150 groups",
+        f"{table.died.sum()} (",
+        "died = '1', against '0'",
+        "'few' (--drop)",
+    ):
         assert expected in summary
     assert "'site', 'alive' (constant)" in summary
     assert "alert rate" in summary
@@ -69,6 +75,21 @@ def test_bad_input_gets_one_line_and_changes_nothing(table, tmp_path, command, m
     assert message in result.stderr
     assert result.output.count("\n") == 1
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("target", ["onnx", "c"])
+def test_a_guessed_event_is_never_exported(tmp_path, target):
+    frame, outcome, _ = patients(100)
+    with pytest.warns(UserWarning, match="'lived' is taken"):
+        model = RiskClassifier(method="idem").fit(
+            frame, pd.Series(outcome).map({1: "died", 0: "lived"})
+        )
+    model.save(tmp_path / "model")
+    assert RiskClassifier.load(tmp_path / "model").positive is None
+    result = fewrisk("export", tmp_path / "model", "--target", target, "-o", tmp_path / "out")
+    assert result.exit_code == 1
+    assert "RiskClassifier(positive=LABEL)" in result.stderr
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_full_disk_leaves_the_old_file(ward_model, tmp_path):

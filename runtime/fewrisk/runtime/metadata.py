@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+from fewrisk.runtime.errors import FewriskError
+
 # A list stands for any number of its one item, and a tuple for a choice.
 _COLUMN = {
     "name": str,
@@ -48,6 +50,12 @@ def check_metadata(metadata: dict[str, Any]) -> None:
     middles = [column["shares"] or column["quantiles"] for column in metadata["columns"]]
     if not middles or not all(middles):
         raise ValueError("it does not describe its columns")
+    if not metadata["training"]["positive"]:
+        # Every export is loaded before it is written, so this stops each target.
+        raise FewriskError(
+            "this model's event was guessed from its labels, and a wrong guess inverts every "
+            "alert; fit it again as RiskClassifier(positive=LABEL)"
+        )
 
 
 def _fits(value: Any, shape: object) -> bool:

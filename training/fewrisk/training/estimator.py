@@ -41,7 +41,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         method: "full" joins both; "idem" and "gp-ensemble" are each alone.
         categorical: Names, positions or a mask of columns whose numbers are codes. Text always is.
-        positive: The label of the event. By default 1, true or yes, or else the later one.
+        positive: The label of the event. By default 1, true or yes. Of other labels the later one
+            is taken, with a warning, and such a model cannot be exported.
         sensitivity: The share of events that the threshold is set to catch.
         n_branches: How many classifiers the ensemble has.
         majority_share: The share of the majority class that each draws, within a cost limit.
@@ -116,9 +117,10 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for at in np.setdiff1d(np.arange(len(levels)), used):
             left_out[schema.names[at]] = f"not among the {len(used)} strongest"
         label = getattr(y, "name", None)
+        is_guess = self.positive is None and evident_event(classes.tolist()) is None
         record = Record(
             label=None if label is None else str(label),
-            positive=(str(classes[event]),),
+            positive=() if is_guess else (str(classes[event]),),
             rows=len(outcome),
             events=int(outcome.sum()),
             groups=None if codes is None else int(codes.max()) + 1,
@@ -205,10 +207,11 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def load(cls, path: StrPath) -> Self:
         model = storage.load(path)
         event = model.positive_index
+        was_named = model.record.positive and event != evident_event(model.classes)
         estimator = cls(
             **asdict(model.settings),
             categorical=model.categorical,
-            positive=None if event == evident_event(model.classes) else model.classes[event],
+            positive=model.classes[event] if was_named else None,
             random_state=model.record.seed,
         )
         estimator.model_ = model

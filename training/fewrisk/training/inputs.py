@@ -61,7 +61,7 @@ def two_classes(y: Any, rows: int, positive: object) -> tuple[Array, int, Array]
         event = 1  # scikit-learn's contract is to take any two labels.
         warnings.warn(
             f"y has {found}, and {classes[1].item()!r} is taken for the event; a wrong guess "
-            "inverts every alert, so name it with `positive`",
+            "inverts every alert, so the model cannot be exported unless `positive` names it",
             stacklevel=3,
         )
     return classes, event, (position == event).astype(np.intp)
