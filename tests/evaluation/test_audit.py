@@ -46,6 +46,14 @@ def test_a_column_that_gives_the_label_away_is_named(check, simulate, kind, make
     assert check(table, group="patient_id") == [(kind, "after")]
 
 
+@pytest.mark.parametrize("name", ["time", "FollowUpDays", "days_to_death", "ICU LOS"])
+def test_a_weak_leak_needs_both_its_name_and_a_link_to_the_outcome(check, simulate, name):
+    table, days = simulate(200), np.random.default_rng(5).uniform(1, 300, 400)
+    shortened = np.where(table.outcome == "died", days / 3, days)
+    assert check(table.assign(**{name: shortened}), group="patient_id") == [("leak", name)]
+    assert check(table.assign(**{name: days}, clotting_time=shortened), group="patient_id") == []
+
+
 def test_chance_is_no_leak_in_a_wide_table(check):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(14, 400))).add_prefix("gene")
     assert check(table.assign(outcome=["died"] * 3 + ["lived"] * 11)) == []

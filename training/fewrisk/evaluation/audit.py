@@ -1,5 +1,6 @@
 """Warnings about what usually spoils a study. They name columns and counts, and never a value."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,7 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
 from fewrisk.runtime.schema import Schema
 from fewrisk.runtime.values import quoted
+from fewrisk.training.bookkeeping import name_words
 from fewrisk.training.columns import infer_schema
 from fewrisk.training.graph import Array
 
@@ -27,6 +29,12 @@ _MOST_LEVELS = 32
 _FEW_GAPS = 0.05  # With more, the order of the other rows says too little of the whole.
 _FALSE_ALARMS = 0.01  # Among all columns.
 _MOST_NAMED = 8
+# The event ends a follow-up or a stay, and so shortens it. Such a column is often no stronger than
+# an honest laboratory value, so only its name can tell them apart.
+_AFTERWARDS = re.compile(
+    r"^(?:(?:fu|obs|os|pfs|dfs|rfs|event) ?)?(?:time|days|months)$|(?:^| )los(?: |$)"
+    r"|follow ?up|surviv|censor|discharge|length of stay|(?:to|of) (?:death|event)"
+)
 
 Finding = dict[str, Any]
 
@@ -76,6 +84,8 @@ def _leaks(schema: Schema, matrix: Array, outcome: Array) -> Iterator[Finding]:
             evidence = f"alone it has an AUROC of {strength:.3f}"
         elif _has_pure(rare, level):
             evidence = "one of its common values almost always has the rarer outcome"
+        elif strength >= by_chance and _AFTERWARDS.search(name_words(column.name)):
+            evidence = f"its name suggests hindsight, and alone it has an AUROC of {strength:.3f}"
         else:
             continue
         yield finding("leak", f"{name} may give the label away: {evidence}. {remedy}", column.name)
