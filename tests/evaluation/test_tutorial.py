@@ -25,7 +25,8 @@ def test_the_tutorial_runs_and_finds_what_it_says(data_dir, tmp_path):
     first, report = (
         json.loads((tmp_path / f"{at}.json").read_text()) for at in ("first", "report")
     )
-    assert {"CLASS", "LD", "FileName"} <= {c for each in first["warnings"] for c in each["columns"]}
+    named = {column for each in first["warnings"] for column in each["columns"]}
+    assert {"CLASS", "LD", "FS", "FileName"} <= named
     assert {each["kind"] for each in report["warnings"]} <= {"duplicates"}
     assert [report["data"][name] for name in ("rows", "events", "patients")] == [2126, 176, 352]
     assert 0.95 < report["auroc"] < first["auroc"]

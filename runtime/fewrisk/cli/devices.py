@@ -6,7 +6,7 @@ import click
 @click.command()
 @click.argument("name", required=False)
 def devices(name: str | None) -> None:
-    """List the device profiles, or print the one called NAME as TOML to copy."""
+    """List the device profiles, or print one as TOML to copy."""
     from fewrisk.devices.profile import load_profile, profile_files, profile_path
 
     if name:

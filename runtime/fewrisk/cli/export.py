@@ -91,6 +91,6 @@ def export(
         click.echo(f"Wrote {output} ({size}), after running it against the model")
     fitted = estimator.model_.fitted
     point = operating_point(estimator.threshold_, fitted.held_out_figures())
-    click.echo(f"At a prevalence of {fitted.prevalence:.1%}, expect for {point}")
+    click.echo(f"At a prevalence of {fitted.prevalence:.1%}, alerting on a {point}")
     if fhr:
         click.echo("That is for one window: a monitor scores many, so more labours will alarm")

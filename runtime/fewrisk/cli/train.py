@@ -55,7 +55,7 @@ def _summary(study: "Study", model: "Model") -> list[tuple[str, str]]:
     by_reason = defaultdict(list)
     for name, reason in (dict.fromkeys(study.dropped, "--drop") | record.left_out).items():
         by_reason[reason].append(name)
-    lines += [("Left out", f"{listing(names)} ({reason})") for reason, names in by_reason.items()]
+    lines += [("Left out", f"{listing(names, 30)} ({why})") for why, names in by_reason.items()]
     leading = sorted(zip(model.fitted.attention, model.schema.names, strict=True), reverse=True)
     lines += [
         (

@@ -6,7 +6,7 @@ import click
 @click.command()
 @click.argument("model")
 def verify(model: str) -> None:
-    """Check an exported file's checksum and known answers on this machine."""
+    """Check an exported file's checksum and known answers."""
     from fewrisk.runtime.model_file import ModelFile
 
     file = ModelFile.open(model)
