@@ -27,6 +27,10 @@ def read_fhrma(path: Path) -> Floats:
     return np.stack([rate, samples["f2"] / 2]).astype(np.float32)
 
 
+def without_toco(trace: Floats) -> Floats:
+    return trace * np.array([[1], [0]], np.float32)
+
+
 def overlap(first: Spans, second: Spans) -> Spans:
     ends = np.minimum(first[:, 1, None], second[:, 1])
     return np.asarray(ends - np.maximum(first[:, 0, None], second[:, 0]))
@@ -49,22 +53,24 @@ def count_all(folder: Path) -> pd.DataFrame:
         spans = {
             k: own[own.kind == k][["start_sample", "end"]].to_numpy() for k in (*TARGETS, "URS")
         }
-        found = extractor.annotate(read_fhrma(path))
         half = "odd (tuned on)" if int(path.stem[-2:]) % 2 else "even (held out)"
-        for kind, events in (("DEC", found.decelerations), ("ACC", found.accelerations)):
-            rows.append((half, kind, *count_matches(events, spans[kind], spans["URS"])))
-    return pd.DataFrame(rows, columns=["half", "kind", "matched", "found", "marked"])
+        trace = read_fhrma(path)
+        for group, given in ((half, trace), (f"{half}, no toco", without_toco(trace))):
+            found = extractor.annotate(given)
+            for kind, events in (("DEC", found.decelerations), ("ACC", found.accelerations)):
+                rows.append((group, kind, *count_matches(events, spans[kind], spans["URS"])))
+    return pd.DataFrame(rows, columns=["group", "kind", "matched", "found", "marked"])
 
 
 def main(data: Path) -> None:
     random = np.random.default_rng(0)
-    for (half, kind), rows in count_all(data / "fhrma").groupby(["half", "kind"]):
+    for (group, kind), rows in count_all(data / "fhrma").groupby(["group", "kind"]):
         counts = rows[["matched", "found", "marked"]].to_numpy()
         matched, found, marked = counts.sum(axis=0)
         drawn = random.choice(counts, (2000, len(counts))).sum(axis=1)
         low, high = np.quantile(2 * drawn[:, 0] / drawn[:, 1:].sum(axis=1), [0.025, 0.975])
         print(
-            f"{half:16} {kind}  F1 {2 * matched / (found + marked):.3f} ({low:.2f} to {high:.2f})"
+            f"{group:24} {kind}  F1 {2 * matched / (found + marked):.3f} ({low:.2f} to {high:.2f})"
             f"  precision {matched / found:.3f}  recall {matched / marked:.3f}"
             f"  of {marked} marked  target {TARGETS[kind]}"
         )

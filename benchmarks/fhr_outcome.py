@@ -16,6 +16,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.fhr_events import without_toco
 from fewrisk.fhr.alarm import AlarmRule
 from fewrisk.fhr.definition import Definition
 from fewrisk.fhr.extractor import FeatureExtractor
@@ -41,7 +42,7 @@ def read_ctu(data: Path) -> tuple[list[Path], pd.DataFrame, NDArray[np.int64], p
 
 def features_without_toco(paths: list[Path]) -> pd.DataFrame:
     extractor = FeatureExtractor()
-    traces = (read_recording(path).trimmed * np.array([[1], [0]], np.float32) for path in paths)
+    traces = (without_toco(read_recording(path).trimmed) for path in paths)
     rows = pd.DataFrame([extractor.measure(trace)[0] for trace in traces])
     return rows.rename(columns=extractor.definition.column)
 

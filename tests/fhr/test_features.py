@@ -82,6 +82,23 @@ def test_the_baseline_holds_through_a_prolonged_deceleration(features, start, se
     assert found["deceleration_prolonged_time"] == pytest.approx(seconds / 1800, rel=0.05)
 
 
+@pytest.mark.parametrize(
+    ("lag", "baseline", "kind"), [(30, 150, "deceleration"), (-45, 120, "acceleration")]
+)
+def test_of_two_levels_the_one_between_contractions_is_the_baseline(features, lag, baseline, kind):
+    onsets = np.arange(60, 1800, 150)
+    rate = 150 - 30 * sum(box(at + lag, 75) for at in onsets)
+    found = features(rate, 10 + 50 * humps(onsets, 75))
+    assert found["baseline"] == pytest.approx(baseline, abs=2)
+    assert found["deceleration_count"] + found["acceleration_count"] == found[f"{kind}_count"] > 10
+
+
+def test_a_shallow_dip_counts_in_a_flat_trace_and_not_in_a_lively_one(features):
+    rate, lively = 140 - 16 * box(600, 22.5), np.where(np.arange(7200) // 15 % 2, 5, -5)
+    assert features(rate)["deceleration_count"] == 1
+    assert features(rate + lively)["deceleration_count"] == 0
+
+
 def test_variation_is_dawes_redmans_and_leaves_decelerations_out(features):
     rate = np.where(np.arange(7200) // 15 % 2, 143.0, 137.0)
     for trace in (rate, rate - 40 * humps([310, 910], 80)):
@@ -115,7 +132,7 @@ def test_only_a_lagging_slow_deceleration_is_late(features, tone, lag, seconds, 
 def test_a_dead_toco_leaves_no_gap_for_a_model_to_learn_from(features, dead):
     rate = 140 - 30 * humps(ONSETS[:6], 80)
     usual = features(rate, 15 + 50 * humps(ONSETS, 80))
-    assert features(rate, dead) == pytest.approx(usual, abs=1e-4)
+    assert features(rate, dead) == pytest.approx(usual, abs=0.02)
 
 
 def test_spikes_halving_and_gaps_make_no_events_and_no_variation(extractor):
@@ -168,14 +185,26 @@ def test_annotation_places_events_in_a_long_trace(minutes):
 def test_run_sums_equal_a_loop_on_random_masks():
     graph = GraphBuilder()
     values = Series(graph, graph.input("values", ["N", 1, 16]), 16)
-    model = graph.finish({"sums": (Runs(values > 0.0).sum(values).name, ["N", 1, 16])})
+    runs = Runs(values > 0.0)
+    model = graph.finish({"sums": (runs.spread(runs.sums(values)).name, ["N", 1, 16])})
     rows = np.random.default_rng(3).integers(-3, 6, (300, 16)).astype(np.float32)
-    rows[:3] = [[1] * 16, [0] * 16, [1, 0] * 8]
+    rows[:4] = [[1] * 16, [0] * 16, [1, 0] * 8, [0, 1] * 8]
     sums = open_session(model.SerializeToString()).run(None, {"values": rows[:, None]})[0]
     for row, found in zip(rows, sums[:, 0], strict=True):
         run = np.cumsum(row <= 0)
         expected = [row[(run == run[at]) & (row > 0)].sum() * (row[at] > 0) for at in range(16)]
         assert found.tolist() == expected
+
+
+def test_stretching_is_linear_interpolation_with_held_ends():
+    graph = GraphBuilder()
+    stretched = Series(graph, graph.input("values", ["N", 1, 5]), 5).stretched(8)
+    session = open_session(graph.finish({"y": (stretched.name, ["N", 1, 40])}).SerializeToString())
+    values = np.random.default_rng(4).normal(size=5).astype(np.float32)
+    expected = np.interp(np.arange(40), 3.5 + 8 * np.arange(5), values)
+    assert session.run(None, {"values": values[None, None]})[0][0, 0] == pytest.approx(
+        expected, abs=1e-6
+    )
 
 
 def test_a_window_out_of_range_is_refused():

@@ -1,56 +1,63 @@
 """The baseline: the level of the steadiest stretches, by a few reweighted means."""
 
-import numpy as np
-
 from fewrisk.fhr.cleaning import Trace
-from fewrisk.fhr.definition import EPOCHS_A_MINUTE, Definition, epochs
-from fewrisk.fhr.series import Series, ratio
+from fewrisk.fhr.definition import BLOCK_EPOCHS, EPOCHS_A_MINUTE, Definition, epochs
+from fewrisk.fhr.series import Series, bell, masked_mean, ratio
 
-BLOCK = EPOCHS_A_MINUTE // 2  # Long filters run on half minutes, which is 64 times cheaper.
+EVENT_TAPS = bell(3)  # Evens out the usual variability, and keeps the shortest event.
 
 
-def find_baseline(trace: Trace, definition: Definition) -> Series:
+def find_baseline(trace: Trace, squeeze: Series, definition: Definition) -> Series:
     """Start from the window's mean, then narrow in time and in rate.
 
     b <- b + mean(w (x - b)) / (mean(w) + anchor), where w = trust / (1 + ((x - b - o) / s)^4).
     The anchor holds the baseline where few epochs are near it, as in a prolonged deceleration.
     """
-    rate, trust = trace.bridged, _trust(trace, definition)
-    baseline = ratio((rate * trust).total(), trust.total())
-    anchor = trust.total() * (definition.anchor_weight / rate.length) + 1e-9
+    rate, trust = trace.bridged, _trust(trace, squeeze, definition)
+    total_trust = trust.total()
+    baseline = ratio((rate * trust).total(), total_trust)
+    anchor = total_trust * (definition.anchor_weight / rate.length) + 1e-9
     for one in definition.passes:
         residual = rate - baseline
         weight = trust / (((residual - one.offset_bpm) / one.scale_bpm).squared().squared() + 1.0)
-        pull = smoothed(residual * weight, one.reach_minutes)
-        baseline = baseline + pull / smoothed(weight + anchor, one.reach_minutes)
+        taps = bell(_blocks(one.reach_minutes))
+        pull = (residual * weight).block_mean(BLOCK_EPOCHS).filtered(taps)
+        support = (weight.block_mean(BLOCK_EPOCHS) + anchor).filtered(taps)
+        baseline = baseline + (pull / support).stretched(BLOCK_EPOCHS)
     return baseline
 
 
-def smoothed(values: Series, reach_minutes: float) -> Series:
-    """A moving mean under a bell that ends `reach_minutes` to each side."""
-    taps = _bell(round(reach_minutes * EPOCHS_A_MINUTE / BLOCK))
-    return values.block_mean(BLOCK).filtered(taps).stretched(BLOCK)
+def coarse_mean(values: Series, reach_minutes: float) -> Series:
+    """A moving mean at each half minute, under a bell that ends `reach_minutes` to each side."""
+    return values.block_mean(BLOCK_EPOCHS).filtered(bell(_blocks(reach_minutes)))
 
 
-def _trust(trace: Trace, definition: Definition) -> Series:
+def _trust(trace: Trace, squeeze: Series, definition: Definition) -> Series:
     """How likely each epoch is to lie at the baseline, before the baseline is known.
 
-    It is highest where the rate is steady, is a usual one, and is not so far under the half
-    minutes around it that no acceleration could explain the gap.
+    It is highest where the rate holds its level, between contractions, and not so far under the
+    half minutes around it that no acceleration could explain the gap.
     """
-    taps = _bell(epochs(definition.steady_seconds))
-    unrest = ratio(trace.change.filtered(taps), trace.change_known.filtered(taps))
-    restless = (unrest / definition.steady_bpm).squared() + 1.0
-    unusual = ((trace.bridged - definition.usual_bpm) / definition.usual_spread_bpm).squared() + 1.0
-    share = trace.valid.block_mean(BLOCK)
-    levels = (share > 0.3).choose(ratio(trace.measured.block_mean(BLOCK), share), 0.0)
-    reach = definition.sunken_minutes * EPOCHS_A_MINUTE // BLOCK
-    under = (levels.moving_max(reach, reach).repeated(BLOCK) - trace.bridged).at_least(0.0)
+    lagged = squeeze.delayed(epochs(definition.response_lag_seconds))
+    squeezed = (lagged / definition.resting_share).squared() + 1.0
+
+    share = trace.valid.block_mean(BLOCK_EPOCHS)
+    levels = (share > 0.3).choose(ratio(trace.measured.block_mean(BLOCK_EPOCHS), share), 0.0)
+    reach = _blocks(definition.sunken_minutes)
+    under = levels.moving_max(reach, reach).repeated(BLOCK_EPOCHS) - trace.bridged
     # The floor keeps the eighth power clear of subnormal numbers, which are slow on some CPUs.
-    sunken = ((under / definition.sunken_bpm).squared() + 1e-4).squared().squared() + 1.0
-    return trace.valid / (restless * unusual.squared() * sunken)
+    sunken = (under / definition.sunken_bpm).at_least(0.01).squared().squared().squared() + 1.0
+    return trace.valid * _steadiness(trace, definition) / (squeezed * sunken)
 
 
-def _bell(reach: int) -> np.ndarray:
-    taps = np.hanning(2 * reach + 3)[1:-1]
-    return np.asarray(taps / taps.sum())
+def _steadiness(trace: Trace, definition: Definition) -> Series:
+    """1 where the rate holds its level, falling towards 0 as it rises or sinks."""
+    level = masked_mean(trace.bridged, trace.covered, EVENT_TAPS)
+    reach = epochs(definition.steady_seconds)
+    highest = (level * trace.covered).moving_max(reach, reach)
+    lowest = (trace.covered > 0.5).choose(level, definition.highest_bpm).moving_min(reach, reach)
+    return trace.covered / (((highest - lowest) / definition.steady_bpm).squared() + 1.0).squared()
+
+
+def _blocks(minutes: float) -> int:
+    return round(minutes * EPOCHS_A_MINUTE / BLOCK_EPOCHS)

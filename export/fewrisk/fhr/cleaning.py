@@ -6,7 +6,7 @@ import numpy as np
 
 from fewrisk.export.builder import GraphBuilder
 from fewrisk.fhr.definition import BEAT_SAMPLES, EPOCH_SAMPLES, Definition, epochs
-from fewrisk.fhr.series import Series, ratio
+from fewrisk.fhr.series import Series, masked_mean, ratio
 
 BEATS_AN_EPOCH = EPOCH_SAMPLES // BEAT_SAMPLES
 HIGHEST_TOCO = 1000.0
@@ -37,7 +37,7 @@ def clean_heart_rate(graph: GraphBuilder, window: str, definition: Definition) -
 
     steady = ((share > 0.5) & (highest - beats < definition.jump_bpm)).ones()
     ten_seconds_each_way = np.ones(17)
-    surroundings = _masked_filter(beats * steady, steady, ten_seconds_each_way)
+    surroundings = masked_mean(beats * steady, steady, ten_seconds_each_way)
     beats_valid = (abs(beats - surroundings) < definition.spike_bpm).choose(steady, 0.0)
     beats = beats * beats_valid
 
@@ -52,9 +52,9 @@ def clean_heart_rate(graph: GraphBuilder, window: str, definition: Definition) -
     interior = (valid.filtered(flat) > 0.5).ones().filtered(flat) > flat.size - 0.5
     covered = (has_signal | interior).ones()
     distance = np.abs(np.arange(-2 * reach, 2 * reach + 1)).clip(min=1)
-    nearby = _masked_filter(measured, valid, 1 / distance**2)
+    nearby = masked_mean(measured, valid, 1 / distance**2)
     bridged = has_signal.choose(measured, nearby * covered)
-    paired = covered * covered.previous()
+    paired = covered * covered.delayed()
     change = abs(bridged.steps()) * paired
     return Trace(beats, beats_valid, measured, valid, bridged, covered, change, paired)
 
@@ -66,7 +66,3 @@ def clean_toco(graph: GraphBuilder, window: str, definition: Definition) -> Seri
     )
     raw = Series(graph, every_fifth, definition.samples // BEAT_SAMPLES)
     return ((raw > 0.0) & (raw < HIGHEST_TOCO)).choose(raw, 0.0).block_mean(BEATS_AN_EPOCH)
-
-
-def _masked_filter(masked: Series, mask: Series, taps: np.ndarray) -> Series:
-    return ratio(masked.filtered(taps), mask.filtered(taps))

@@ -15,6 +15,7 @@ BEAT_SAMPLES = 5  # The 1.25 s means on which artefacts and PRSA are judged.
 EPOCH_SAMPLES = 15  # Dawes and Redman's 3.75 s epoch, the time step of everything else.
 EPOCH_SECONDS = EPOCH_SAMPLES / SAMPLE_RATE
 EPOCHS_A_MINUTE = 16
+BLOCK_EPOCHS = 8  # Long filters run on half minutes, which is 64 times cheaper.
 DEFAULT_MINUTES = 30
 MINUTES = range(10, 61)
 
@@ -34,59 +35,64 @@ class BaselinePass:
 
 @dataclass(frozen=True)
 class EventRule:
-    """A run beyond `edge_bpm` is an event if it passes `peak_bpm`, `seconds` and the area.
+    """When a run away from the baseline is an event. `find_excursions` has the formula."""
 
-    The area counts only what stands above the surroundings: `unrest_weight` times the local
-    change from epoch to epoch, plus `opposite_weight` times the local excursions the other way.
-    """
-
-    edge_bpm: float
-    peak_bpm: float
-    area_bpm_seconds: float
+    peak_bpm: float  # Of 3.75 s means, which fall short of the 15 bpm that the eye reads.
+    strength_bpm: float  # The least distance that makes an event of the shortest run.
     unrest_weight: float
-    opposite_weight: float = 0.0
-    seconds: float = 15.0
+    opposite_weight: float
     longest_seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Definition:
+    """The numbers for the baseline and its excursions were fitted to FHRMA's odd recordings."""
+
     minutes: int = DEFAULT_MINUTES
+
+    # Cleaning.
     lowest_bpm: float = 50.0
     highest_bpm: float = 220.0
     # Limits lie off the monitors' quarter-bpm grid, where rounding would settle a tie.
     jump_bpm: float = 12.01
     spike_bpm: float = 25.003
     bridged_seconds: float = 30.0
-    steady_bpm: float = 6.3
+
+    # The baseline.
+    steady_bpm: float = 8.4
     steady_seconds: float = 15.0
-    usual_bpm: float = 136.0
-    usual_spread_bpm: float = 76.0
-    sunken_bpm: float = 49.0
-    sunken_minutes: int = 3
-    anchor_weight: float = 0.05
+    sunken_bpm: float = 42.0
+    sunken_minutes: int = 4
+    resting_share: float = 0.3
+    response_lag_seconds: float = 35.0
+    anchor_weight: float = 0.028
     passes: tuple[BaselinePass, ...] = (
-        BaselinePass(12.5, 12.8, -7.4),
-        BaselinePass(10.0, 12.2, -4.2),
-        BaselinePass(7.0, 11.6, -0.9),
-        BaselinePass(4.0, 11.0, 2.3),
+        BaselinePass(12.0, 9.8, -9.2),
+        BaselinePass(8.0, 8.7, -5.6),
+        BaselinePass(5.0, 7.6, -1.9),
+        BaselinePass(2.5, 6.5, 1.7),
     )
-    surroundings_minutes: float = 4.0
+
+    # Accelerations and decelerations.
+    edge_bpm: float = 2.4
+    shortest_seconds: float = 15.0
     measured_share: float = 0.55
-    # The peaks are of 3.75 s means, which fall a little short of the 15 bpm that the eye reads.
-    deceleration: EventRule = EventRule(2.4, 13.6, 200.0, unrest_weight=0.88)
+    surroundings_minutes: float = 4.0
+    deceleration: EventRule = EventRule(12.0, 11.0, unrest_weight=0.07, opposite_weight=0.04)
     acceleration: EventRule = EventRule(
-        2.9, 12.9, 55.0, unrest_weight=0.7, opposite_weight=1.8, longest_seconds=600.0
+        13.5, 6.0, unrest_weight=0.14, opposite_weight=0.17, longest_seconds=600.0
     )
     bradycardia_bpm: float = 110.0
     prolonged_seconds: float = 180.0
-    late_start_seconds: float = 20.0
-    late_nadir_seconds: float = 30.0
+
+    # Contractions.
     contraction_rise: float = 9.93
     contraction_edge_share: float = 0.25003
-    usual_contractions_in_10_minutes: float = 3.0
-    toco_stir: float = 2.93
     contraction_seconds: float = 30.0
+    toco_stir: float = 2.93
+    usual_contractions_in_10_minutes: float = 3.0
+    late_start_seconds: float = 20.0
+    late_nadir_seconds: float = 30.0
 
     def __post_init__(self) -> None:
         if self.minutes not in MINUTES:

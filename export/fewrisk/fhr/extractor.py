@@ -32,13 +32,14 @@ def build_feature_graph(definition: Definition) -> tuple[onnx.ModelProto, list[s
     graph = GraphBuilder()
     found = analyse(graph, graph.input("window", ["N", 2, definition.samples]), definition)
     quality = [
-        (mask < 0.5).ones().total() / mask.length for mask in (found.trace.valid, found.toco_alive)
+        (mask < 0.5).ones().total() / mask.length
+        for mask in (found.trace.valid, found.uterus.alive)
     ]
     marks = (
         (found.trace.covered > 0.5).choose(found.baseline, np.nan),
         found.accelerations.inside,
         found.decelerations.inside,
-        found.contractions.inside,
+        found.uterus.contractions.inside,
     )
     model = graph.finish(
         {

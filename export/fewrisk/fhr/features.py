@@ -8,7 +8,7 @@ from fewrisk.export.builder import GraphBuilder
 from fewrisk.fhr.baseline import find_baseline
 from fewrisk.fhr.cleaning import Trace, clean_heart_rate, clean_toco
 from fewrisk.fhr.definition import EPOCHS_A_MINUTE, Definition, epochs
-from fewrisk.fhr.events import Events, find_contractions, find_excursions, find_late_starts
+from fewrisk.fhr.events import Events, Uterus, find_excursions, find_late_starts, read_toco
 from fewrisk.fhr.series import TIME, Series, ratio
 
 FIGO_BPM = 15.0
@@ -23,17 +23,16 @@ class Analysis:
     baseline: Series
     accelerations: Events
     decelerations: Events
-    contractions: Events
-    toco_alive: Series
+    uterus: Uterus
 
 
 def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysis:
     """Append the analysis of `window`, [N, 2, samples], to the graph."""
     trace = clean_heart_rate(graph, window, definition)
     prsa = _prsa(trace)
-    baseline = find_baseline(trace, definition)
+    uterus = read_toco(clean_toco(graph, window, definition), definition)
+    baseline = find_baseline(trace, uterus.squeeze, definition)
     accelerations, decelerations = find_excursions(trace, baseline, definition)
-    contractions, alive = find_contractions(clean_toco(graph, window, definition), definition)
 
     # Totals are scaled to the time with signal, or a lost signal would read as a quiet trace.
     # With no signal at all this is NaN, and it makes every feature NaN.
@@ -55,7 +54,7 @@ def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysi
         "deceleration_depth": decelerations.size.highest(),
         "deceleration_longest": decelerations.seconds.highest(),
     }
-    timing = _contraction_features(contractions, alive, decelerations, trace, definition)
+    timing = _contraction_features(uterus, decelerations, trace, definition)
     features = {
         "baseline": mean_over_time(baseline),
         **{name: value + unknown for name, value in plain.items()},
@@ -73,7 +72,7 @@ def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysi
         "acceleration_area": accelerations.size.total() * per_epoch,
         **{name: value + unknown for name, value in timing.items()},
     }
-    return Analysis(features, trace, baseline, accelerations, decelerations, contractions, alive)
+    return Analysis(features, trace, baseline, accelerations, decelerations, uterus)
 
 
 def stack(graph: GraphBuilder, values: list[Series]) -> str:
@@ -87,7 +86,7 @@ def _variability(trace: Trace, decelerations: Events) -> dict[str, Series]:
     usable = (trace.valid.block_mean(EPOCHS_A_MINUTE) > 0.49) & (
         decelerations.inside.block_max(EPOCHS_A_MINUTE) < 0.5
     )
-    paired = trace.valid * trace.valid.previous()
+    paired = trace.valid * trace.valid.delayed()
     pairs = paired.block_mean(EPOCHS_A_MINUTE)
     # When every minute is left out, all count: a gap here would tell a model about signal loss.
     weight = usable.choose(1.0, 1e-4) * pairs
@@ -107,7 +106,7 @@ def _prsa(trace: Trace) -> dict[str, Series]:
     The step across the middle of the averaged windows is the average of the steps across the
     anchors, so the windows themselves are never formed.
     """
-    step = trace.beats.steps() * (trace.beats_valid * trace.beats_valid.previous())
+    step = trace.beats.steps() * (trace.beats_valid * trace.beats_valid.delayed())
 
     def capacity(anchors: Series) -> Series:
         return abs(ratio(anchors.choose(step, 0.0).total(), anchors.ones().total()))
@@ -120,14 +119,14 @@ def _prsa(trace: Trace) -> dict[str, Series]:
 
 
 def _contraction_features(
-    contractions: Events, alive: Series, decelerations: Events, trace: Trace, definition: Definition
+    uterus: Uterus, decelerations: Events, trace: Trace, definition: Definition
 ) -> dict[str, Series]:
     """Where the toco is dead, contractions are taken to come at the usual rate.
 
     A gap in their place would show a model that the toco came off, which is a matter of signal
     quality and goes with a difficult delivery.
     """
-    unseen = (alive < 0.5).ones()
+    contractions, unseen = uterus.contractions, (uterus.alive < 0.5).ones()
     usual_rate = definition.usual_contractions_in_10_minutes / (10 * EPOCHS_A_MINUTE)
     # A contraction's answer can be judged only if the heart rate was there to see.
     reach = epochs(90)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from onnx import TensorProto
 
 from fewrisk.export.builder import GraphBuilder
 
@@ -70,7 +71,13 @@ class Series:
 
     def ones(self) -> Series:
         """A mask as the floats 0 and 1."""
-        return self.op("Cast", to=1)
+        return self.op("Cast", to=TensorProto.FLOAT)
+
+    def indices(self) -> Series:
+        return self.op("Cast", to=TensorProto.INT64)
+
+    def picked(self, indices: Series) -> Series:
+        return self.op("GatherElements", indices, length=indices.length, axis=TIME)
 
     def at_least(self, floor: Operand) -> Series:
         return self.op("Max", floor)
@@ -84,6 +91,9 @@ class Series:
 
     def total(self) -> Series:
         return self.op("ReduceSum", [TIME], length=1)
+
+    def running_total(self) -> Series:
+        return self.op("CumSum", np.int64(TIME))
 
     def highest(self) -> Series:
         return self.op("ReduceMax", axes=[TIME], length=1)
@@ -108,22 +118,21 @@ class Series:
         kernel = np.asarray(taps, dtype=float).reshape(1, 1, -1)
         return self.op("Conv", kernel, pads=[kernel.size // 2] * 2)
 
-    def previous(self) -> Series:
-        return self.filtered([1, 0, 0])
-
-    def following(self) -> Series:
-        return self.filtered([0, 0, 1])
-
     def steps(self) -> Series:
         """Each value less the one before."""
         return self.filtered([-1, 1, 0])
 
+    def delayed(self, steps: int = 1) -> Series:
+        """Each value `steps` later, with zeros in front."""
+        return self.filtered([1] + [0] * 2 * steps)
+
     def stretched(self, factor: int) -> Series:
-        """Undo `block_mean` by linear interpolation. The ends fade, so use it in ratios."""
+        """Undo `block_mean` by linear interpolation, holding the first and last values."""
         ramp = (np.arange(factor) + 0.5) / factor
         kernel = np.concatenate([ramp, ramp[::-1]]).reshape(1, 1, -1)
-        pads = [factor // 2] * 2
-        return self.op(
+        held = self.op("Gather", np.arange(-1, self.length + 1).clip(0, self.length - 1), axis=TIME)
+        pads = [factor + factor // 2] * 2
+        return held.op(
             "ConvTranspose", kernel, strides=[factor], pads=pads, length=self.length * factor
         )
 
@@ -149,31 +158,50 @@ def ratio(total: Series, weight: Series) -> Series:
     return total / weight.at_least(1e-6)
 
 
+def masked_mean(masked: Series, mask: Series, taps: ArrayLike) -> Series:
+    """A moving mean over the steps where `mask` is 1. `masked` must be 0 at the others."""
+    return ratio(masked.filtered(taps), mask.filtered(taps))
+
+
+def bell(reach: int) -> NDArray[np.float64]:
+    """The taps of a moving mean that fades out over `reach` steps to each side."""
+    taps = np.hanning(2 * reach + 3)[1:-1]
+    return np.asarray(taps / taps.sum())
+
+
 class Runs:
     """The unbroken runs of a mask, with sums over each run and no loop.
 
-    A running sum is stored under the run's number at each run's last step, so that a run's own
-    sum is the difference from the run before. All other steps write to a slot that nothing reads.
+    A table gives each run's last step under the run's number, counted from 1. Running sums picked
+    at those steps differ by each run's own sum.
     """
 
     def __init__(self, mask: Series) -> None:
         self.inside = mask.ones()
-        self.starts = self.inside > self.inside.previous()
-        self.number = self.starts.ones().op("CumSum", np.int64(TIME))
-        ends = self.inside > self.inside.following()
-        spare_slot = float(mask.length - 1)  # There are at most half as many runs as steps.
-        self._write = ends.choose(self.number, spare_slot).op("Cast", to=7)
-        self._read = self.number.op("Cast", to=7)
-        self._empty = self.inside * 0.0
+        self.starts = self.inside.steps().at_least(0.0)
+        self._number = self.starts.running_total()
+        # Slot 0 stands for no run, and the last takes the writes of the steps that end no run.
+        slots = (mask.length + 1) // 2 + 2
+        ends = self.inside.filtered([0, 1, -1]) > 0.5
+        write = ends.choose(self._number, slots - 1).indices()
+        zeros = self.inside * 0.0
+        steps = zeros + np.arange(mask.length, dtype=float)
+        table = zeros.part(0, slots).op("ScatterElements", write, steps, length=slots, axis=TIME)
+        self._ends = table.indices()
+        self._is_run = np.arange(slots).clip(max=1).astype(float)
+        self._read = (self._number * self.inside).indices()
 
-    def sum(self, values: Series) -> Series:
-        """At each step of a run, the sum of `values` over that run; 0 between runs."""
-        running = (values * self.inside).op("CumSum", np.int64(TIME))
-        by_run = self._empty.op("ScatterElements", self._write, running, axis=TIME)
-        own = by_run.steps()
-        return own.op("GatherElements", self._read, axis=TIME) * self.inside
+    def sums(self, values: Series) -> Series:
+        """The sum of `values` over each run, by its number. Use `spread` to read the result."""
+        running = (values * self.inside).running_total()
+        return (running.picked(self._ends) * self._is_run).steps()
 
-    def max_ahead(self, values: Series, steps: int) -> Series:
-        """The largest of `values` (0 to 255) over the next steps, within the same run."""
-        handicap = self.number * 256.0
-        return (values * self.inside - handicap).moving_max(0, steps) + handicap
+    def spread(self, by_run: Series) -> Series:
+        """Each run's value at all its steps. Between runs is slot 0, where every sum is 0."""
+        return by_run.picked(self._read)
+
+    def max_ahead(self, values: Series, *reaches: int) -> list[Series]:
+        """For each reach, the largest of `values` (0 to 255) that far ahead in the same run."""
+        handicap = self._number * 256.0
+        ranked = values * self.inside - handicap
+        return [ranked.moving_max(0, reach) + handicap for reach in reaches]
