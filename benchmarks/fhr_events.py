@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from fewrisk.fhr.definition import SAMPLE_RATE
-from fewrisk.fhr.extractor import FeatureExtractor, Floats
+from fewrisk.fhr.definition import SAMPLE_RATE, Floats
+from fewrisk.fhr.extractor import FeatureExtractor
 
 Spans = NDArray[np.int64]
 

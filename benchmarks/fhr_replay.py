@@ -15,14 +15,16 @@ from scipy.stats import binomtest
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.fhr_outcome import FOLDS, read_ctu
+from fewrisk.fhr.alarm import AlarmRule
+from fewrisk.fhr.burden import false_alert_share
+from fewrisk.fhr.definition import Floats
 from fewrisk.fhr.export import build_monitor
-from fewrisk.fhr.extractor import Floats
 from fewrisk.fhr.recordings import read_recording
 from fewrisk.runtime.model_file import ModelFile
 from fewrisk.runtime.monitor import Monitor
 from fewrisk.training import RiskClassifier
 
-SENSITIVITIES = (0.9, 0.5, 0.3)
+SETTINGS = ((0.9, 3), (0.9, 10), (0.7, 3), (0.5, 3))  # --sensitivity and --raise-after.
 
 
 def replay(monitor: Monitor, trace: Floats) -> dict[str, float]:
@@ -56,6 +58,7 @@ def report(labours: pd.DataFrame) -> dict[str, str]:
         "cases with an alarm": share(cases.alarms > 0),
         "lead time, median (quartiles)": f"{median:.0f} min ({low:.0f} to {high:.0f})",
         "other labours with an alarm": share(others.alarms > 0),
+        "the same, as export states it": f"{others.said.mean():.0%}",
         "false alarms per labour": f"{others.alarms.mean():.2f}",
         "false alarms per hour": f"{60 * others.alarms.sum() / others.steps.sum():.2f}",
         "time in false alarm": f"{others.in_alarm.sum() / others.steps.sum():.1%}",
@@ -90,14 +93,15 @@ def main(data: Path) -> None:
     rows = []
     for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(paths, outcome):
         model = RiskClassifier(random_state=0).fit(features.iloc[train], outcome[train])
-        for sensitivity in SENSITIVITIES:
-            monitor = Monitor(ModelFile(build_monitor(model.retargeted(sensitivity=sensitivity))))
+        for sensitivity, raise_after in SETTINGS:
+            aimed = model.retargeted(sensitivity=sensitivity)
+            monitor = Monitor(ModelFile(build_monitor(aimed, AlarmRule(raise_after=raise_after))))
+            shared = {"setting": f"{sensitivity}, {raise_after}", "said": false_alert_share(aimed)}
             rows += [
-                {"sensitivity": sensitivity, "outcome": outcome[at], **replay(monitor, traces[at])}
-                for at in test
+                {**shared, "outcome": outcome[at], **replay(monitor, traces[at])} for at in test
             ]
-    by_sensitivity = pd.DataFrame(rows).groupby("sensitivity", sort=False)
-    print(pd.DataFrame({key: report(labours) for key, labours in by_sensitivity}).to_string())
+    by_setting = pd.DataFrame(rows).groupby("setting", sort=False)
+    print(pd.DataFrame({key: report(labours) for key, labours in by_setting}).to_string())
     report_speed(monitor, traces[:50], data)
 
 

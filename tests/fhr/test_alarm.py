@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fewrisk.export.builder import GraphBuilder
-from fewrisk.fhr.alarm import AlarmRule, alarm_step, columns
-from fewrisk.fhr.features import stack
+from fewrisk.fhr.alarm import AlarmRule, alarm_step
+from fewrisk.fhr.series import columns, stack
 from fewrisk.runtime.engine import open_session
 from fewrisk.runtime.errors import FewriskError
 

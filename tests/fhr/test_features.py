@@ -99,6 +99,14 @@ def test_a_shallow_dip_counts_in_a_flat_trace_and_not_in_a_lively_one(features):
     assert features(rate + lively)["deceleration_count"] == 0
 
 
+def test_the_recent_deficit_halves_every_five_minutes(features):
+    late, early = (features(140 - 45 * box(start, 60)) for start in (1500, 900))
+    assert [late["deficit_area"], early["deficit_area"]] == pytest.approx([1, 1], rel=0.01)
+    share = (0.5 ** (4 / 5) - 0.5) / (1 - 0.5**6)  # Of the weight, from 4 to 5 minutes ago.
+    assert late["recent_deficit_area"] == pytest.approx(30 * share, rel=0.01)
+    assert early["recent_deficit_area"] == pytest.approx(30 * share / 4, rel=0.01)
+
+
 def test_variation_is_dawes_redmans_and_leaves_decelerations_out(features):
     rate = np.where(np.arange(7200) // 15 % 2, 143.0, 137.0)
     for trace in (rate, rate - 40 * humps([310, 910], 80)):

@@ -1,11 +1,9 @@
 """The monitor's step, inside the graph: technical state, then persistence and hysteresis."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewrisk.export.builder import GraphBuilder
 from fewrisk.fhr.definition import EPOCH_SECONDS, EPOCHS_A_MINUTE
 from fewrisk.fhr.series import Series
 from fewrisk.runtime.decisions import DECISIONS
@@ -17,16 +15,17 @@ _LONGEST_COUNT = 1e6
 
 @dataclass(frozen=True)
 class AlarmRule:
-    """`raise_after` alerts in a row raise the alarm, and `clear_after` calm scores clear it.
+    """`raise_after` alerts with no `clear` between them raise the alarm.
 
-    A calm score is `clear` with a risk under `release` times the threshold.
+    `clear_after` calm scores in a row clear it: `clear`, with a risk under `release` times the
+    threshold.
     """
 
     interval: int = 60  # Seconds.
     raise_after: int = 3
     clear_after: int = 5
     release: float = 0.8
-    least_signal: float = 0.25
+    least_signal: float = 0.25  # The share of a window that a score needs.
 
     def __post_init__(self) -> None:
         limits = {
@@ -37,11 +36,6 @@ class AlarmRule:
         for option, (value, most) in limits.items():
             if not 1 <= value <= most:
                 raise FewriskError(f"{option} must be 1 to {most}, not {value}")
-
-
-def columns(graph: GraphBuilder, matrix: str, positions: Iterable[int]) -> list[Series]:
-    """Columns of a matrix, each as a series of length 1. Split would leave unread values."""
-    return [Series(graph, graph.op("Gather", matrix, [[at]], axis=1), 1) for at in positions]
 
 
 def technical_status(valid: Series, seconds: Series, rule: AlarmRule) -> tuple[Series, Series]:
@@ -80,4 +74,5 @@ def alarm_step(
 
 
 def _count(stored: Series) -> Series:
+    """A count from the caller's state, or 0 if it has been spoilt."""
     return ((stored > 0.0) & (stored < _LONGEST_COUNT)).choose(stored, 0.0)

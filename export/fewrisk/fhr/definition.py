@@ -4,8 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
+
+Floats = NDArray[np.float32]
 
 # Raise this whenever any feature's value changes: a model must never meet another definition.
 VERSION = 1
@@ -83,6 +88,8 @@ class Definition:
         13.5, 6.0, unrest_weight=0.14, opposite_weight=0.17, longest_seconds=600.0
     )
     bradycardia_bpm: float = 110.0
+    deficit_bpm: float = 15.0
+    recent_half_life_minutes: float = 5.0
     prolonged_seconds: float = 180.0
 
     # Contractions.
@@ -91,6 +98,7 @@ class Definition:
     contraction_seconds: float = 30.0
     toco_stir: float = 2.93
     usual_contractions_in_10_minutes: float = 3.0
+    answer_seconds: tuple[float, float] = (15.0, 90.0)  # Before and after the onset.
     late_start_seconds: float = 20.0
     late_nadir_seconds: float = 30.0
 

@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from fewrisk.fhr.definition import SAMPLE_RATE
-from fewrisk.fhr.extractor import Floats
+from fewrisk.fhr.definition import SAMPLE_RATE, Floats
 from fewrisk.fhr.simulate import simulate_labour
 from fewrisk.runtime.files import write_atomically
 

@@ -90,7 +90,7 @@ def read_toco(toco: Series, definition: Definition) -> Uterus:
 def find_late_starts(decelerations: Events, contractions: Events, definition: Definition) -> Series:
     """1 at the start of each deceleration that lags its contraction and sinks slowly."""
     lag = int(definition.late_start_seconds // EPOCH_SECONDS)
-    recent_onset = contractions.starts.moving_max(epochs(90), 0)
+    recent_onset = contractions.starts.moving_max(epochs(definition.answer_seconds[1]), 0)
     lagging = recent_onset > contractions.starts.moving_max(lag, lag)
     reaches = epochs(definition.late_nadir_seconds), epochs(120)
     early, deepest = decelerations.runs.max_ahead(decelerations.size, *reaches)

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fewrisk.export.builder import GraphBuilder
-from fewrisk.fhr.definition import EPOCH_SAMPLES, Definition
-from fewrisk.fhr.features import analyse, stack
+from fewrisk.fhr.definition import EPOCH_SAMPLES, Definition, Floats
+from fewrisk.fhr.features import analyse
+from fewrisk.fhr.series import stack
 from fewrisk.runtime.engine import open_session
-
-Floats = NDArray[np.float32]
 
 QUALITY = ("signal_loss", "toco_loss")
 BATCH = 8  # Windows a call: more only leaves the cache.
@@ -25,6 +24,11 @@ class Annotation:
     accelerations: NDArray[np.int64]
     decelerations: NDArray[np.int64]
     contractions: NDArray[np.int64]
+
+
+def spans_of(mask: ArrayLike) -> NDArray[np.int64]:
+    """A row of (first step, end step) for each unbroken run of a 0/1 mask."""
+    return np.flatnonzero(np.diff(np.asarray(mask, int), prepend=0, append=0)).reshape(-1, 2)
 
 
 def build_feature_graph(definition: Definition) -> tuple[onnx.ModelProto, list[str]]:
@@ -88,5 +92,4 @@ class FeatureExtractor:
                 self._session.run(["marks"], {"window": windows})[0][..., third : 2 * third]
             )
         baseline, *masks = np.concatenate(pieces, axis=1).repeat(EPOCH_SAMPLES, axis=1)[:, :length]
-        spans = (np.flatnonzero(np.diff(m, prepend=0, append=0)).reshape(-1, 2) for m in masks)
-        return Annotation(baseline, *spans)
+        return Annotation(baseline, *map(spans_of, masks))

@@ -9,9 +9,7 @@ from fewrisk.fhr.baseline import find_baseline
 from fewrisk.fhr.cleaning import Trace, clean_heart_rate, clean_toco
 from fewrisk.fhr.definition import EPOCHS_A_MINUTE, Definition, epochs
 from fewrisk.fhr.events import Events, Uterus, find_excursions, find_late_starts, read_toco
-from fewrisk.fhr.series import TIME, Series, ratio
-
-FIGO_BPM = 15.0
+from fewrisk.fhr.series import Series, ratio
 
 
 @dataclass(frozen=True)
@@ -35,18 +33,19 @@ def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysi
     accelerations, decelerations = find_excursions(trace, baseline, definition)
 
     # Totals are scaled to the time with signal, or a lost signal would read as a quiet trace.
-    # With no signal at all this is NaN, and it makes every feature NaN.
     covered = trace.covered.total()
     per_epoch = (covered > 0.5).choose(covered, np.nan).op("Reciprocal")
-    per_window, unknown = per_epoch * baseline.length, per_epoch * 0.0
+    per_window = per_epoch * baseline.length
+    unknown = per_epoch * 0.0  # NaN with no signal at all, and otherwise 0.
     has_signal = trace.covered > 0.5
     prolonged = (decelerations.seconds > definition.prolonged_seconds).ones()
     highest = has_signal.choose(baseline, 0.0).highest()
+    deficit = (highest - trace.bridged - definition.deficit_bpm).at_least(0.0)
 
     def mean_over_time(values: Series) -> Series:
         return (values * trace.covered).total() * per_epoch
 
-    plain = {
+    unscaled = {
         "baseline_lowest": has_signal.choose(baseline, definition.highest_bpm).lowest(),
         "baseline_highest": highest,
         **_variability(trace, decelerations),
@@ -57,14 +56,15 @@ def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysi
     timing = _contraction_features(uterus, decelerations, trace, definition)
     features = {
         "baseline": mean_over_time(baseline),
-        **{name: value + unknown for name, value in plain.items()},
+        **{name: value + unknown for name, value in unscaled.items()},
         "deceleration_count": decelerations.starts.total() * per_window,
         "deceleration_time": decelerations.inside.total() * per_epoch,
         "deceleration_area": decelerations.size.total() * per_epoch,
         "deceleration_prolonged_time": prolonged.total() * per_epoch,
         # When decelerations merge, or the signal is in shreds, these see what the events miss.
         "distance_from_baseline": mean_over_time(abs(trace.bridged - baseline)),
-        "deficit_area": mean_over_time((highest - trace.bridged - FIGO_BPM).at_least(0.0)),
+        "deficit_area": mean_over_time(deficit),
+        "recent_deficit_area": _recent_mean(deficit, trace, definition) + unknown,
         "bradycardia_area": mean_over_time(
             (-trace.bridged + definition.bradycardia_bpm).at_least(0.0)
         ),
@@ -75,10 +75,11 @@ def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysi
     return Analysis(features, trace, baseline, accelerations, decelerations, uterus)
 
 
-def stack(graph: GraphBuilder, values: list[Series]) -> str:
-    """Join values of length 1 into a matrix [N, len(values)]."""
-    joined = graph.op("Concat", *(value.name for value in values), axis=TIME)
-    return graph.op("Flatten", joined, axis=1)
+def _recent_mean(values: Series, trace: Trace, definition: Definition) -> Series:
+    """A mean that fades with age, since a fetus clears the acid of an older deceleration."""
+    age_minutes = np.arange(values.length)[::-1] / EPOCHS_A_MINUTE
+    weight = trace.covered * 0.5 ** (age_minutes / definition.recent_half_life_minutes)
+    return ratio((values * weight).total(), weight.total())
 
 
 def _variability(trace: Trace, decelerations: Events) -> dict[str, Series]:
@@ -129,12 +130,12 @@ def _contraction_features(
     contractions, unseen = uterus.contractions, (uterus.alive < 0.5).ones()
     usual_rate = definition.usual_contractions_in_10_minutes / (10 * EPOCHS_A_MINUTE)
     # A contraction's answer can be judged only if the heart rate was there to see.
-    reach = epochs(90)
-    judged = contractions.starts * trace.covered.moving_max(0, reach)
+    before, after = map(epochs, definition.answer_seconds)
+    judged = contractions.starts * trace.covered.moving_max(0, after)
     count = (judged + unseen * trace.covered * usual_rate).total()
-    answered = judged * decelerations.starts.moving_max(epochs(15), reach)
+    answered = judged * decelerations.starts.moving_max(before, after)
     answered = answered + unseen * decelerations.starts
-    late = judged * find_late_starts(decelerations, contractions, definition).moving_max(0, reach)
+    late = judged * find_late_starts(decelerations, contractions, definition).moving_max(0, after)
     return {
         "contraction_count": (contractions.starts + unseen * usual_rate).total(),
         "contractions_with_deceleration": ratio(answered.total(), count).at_most(1.0),

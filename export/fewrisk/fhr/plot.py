@@ -10,19 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MultipleLocator, PercentFormatter
 from numpy.typing import NDArray
 
-from fewrisk.fhr.definition import SAMPLE_RATE
-from fewrisk.fhr.extractor import Annotation, Floats
+from fewrisk.fhr.definition import SAMPLE_RATE, Floats
+from fewrisk.fhr.extractor import Annotation, spans_of
 from fewrisk.runtime.monitor import Event
 
 SAMPLES_A_MINUTE = 60 * SAMPLE_RATE
-INK, BLUE, GREEN, ORANGE, RED, PURPLE = (
-    "#1a1a1a",
-    "#0072b2",
-    "#009e73",
-    "#e69f00",
-    "#c1121f",
-    "#7b5ea7",
-)
+INK, BLUE, GREEN = "#1a1a1a", "#0072b2", "#009e73"
+ORANGE, RED, PURPLE = "#e69f00", "#c1121f", "#7b5ea7"
 # Told apart by hatching as well as by colour, and from the patient alarm by both.
 TECHNICAL = {
     "warming_up": ("warming up: no score", ".."),
@@ -81,17 +75,16 @@ def _draw_risk(axes: Axes, events: Sequence[Event], threshold: float, end: float
     """Each event holds until the next: that is what a bedside display would have shown."""
     edges = np.array([0, *(event.seconds / 60 for event in events), end])
     values = [(None,) * 3, *((e.risk, e.low, e.high) for e in events)]
-    risk, low, high = np.array([*values, values[-1]], float).T
+    risk, low, high = np.array(values, float).T
 
     def spans(flags: list[bool]) -> NDArray[np.float64]:
-        changes = np.flatnonzero(np.diff(np.array(flags, int), prepend=0, append=0))
-        return np.asarray(edges[changes].reshape(-1, 2))
+        return np.asarray(edges[spans_of(flags)])
 
-    axes.stairs(risk[:-1], edges, baseline=None, color=BLUE, lw=1.8, label="risk")
+    axes.stairs(risk, edges, baseline=None, color=BLUE, lw=1.8, label="risk")
     axes.stairs(
-        high[:-1],
+        high,
         edges,
-        baseline=np.nan_to_num(low[:-1]),
+        baseline=np.nan_to_num(low),
         fill=True,
         color=BLUE,
         alpha=0.15,

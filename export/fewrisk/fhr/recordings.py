@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fewrisk.fhr.definition import SAMPLE_RATE, Definition
-from fewrisk.fhr.extractor import Floats
+from fewrisk.fhr.definition import SAMPLE_RATE, Definition, Floats
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
 from fewrisk.runtime.values import fold, natural_order
@@ -100,7 +99,9 @@ def read_recording(
         trace = to_trace(columns, np.arange(len(values)) / header.fs, float(header.fs))
     except FewriskError as error:
         raise type(error)(f"{path}: {error}") from None
-    return Recording(record_name(path), trace, tuple(header.comments), conversion(header.fs))
+    return Recording(
+        record_name(path), trace, tuple(header.comments), conversion_remarks(header.fs)
+    )
 
 
 def words(name: str) -> str:
@@ -134,7 +135,7 @@ def check_rate(rate: float, remedy: str = "") -> None:
         )
 
 
-def conversion(rate: float) -> tuple[str, ...]:
+def conversion_remarks(rate: float) -> tuple[str, ...]:
     return () if abs(rate - SAMPLE_RATE) < 0.01 else (f"converted from {rate:.3g} Hz to 4 Hz",)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -151,6 +152,17 @@ def _as_input(operand: Operand) -> str | ArrayLike:
     if isinstance(operand, Series):
         return operand.name
     return float(operand) if isinstance(operand, int) else operand
+
+
+def columns(graph: GraphBuilder, matrix: str, positions: Iterable[int]) -> list[Series]:
+    """Columns of a matrix, each as a series of length 1. Split would leave unread values."""
+    return [Series(graph, graph.op("Gather", matrix, [[at]], axis=1), 1) for at in positions]
+
+
+def stack(graph: GraphBuilder, values: list[Series]) -> str:
+    """Join values of length 1 into a matrix [N, len(values)]."""
+    joined = graph.op("Concat", *(value.name for value in values), axis=TIME)
+    return graph.op("Flatten", joined, axis=1)
 
 
 def ratio(total: Series, weight: Series) -> Series:

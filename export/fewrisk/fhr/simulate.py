@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fewrisk.fhr.definition import SAMPLE_RATE
-from fewrisk.fhr.extractor import Floats
+from fewrisk.fhr.definition import SAMPLE_RATE, Floats
 
 
 def simulate_labour(random: np.random.Generator, minutes: int, severity: float) -> Floats:

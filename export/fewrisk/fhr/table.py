@@ -11,7 +11,7 @@ import pyarrow as pa
 from fewrisk.fhr.definition import Definition
 from fewrisk.fhr.extractor import FeatureExtractor
 from fewrisk.fhr.outcome import Outcome
-from fewrisk.fhr.recordings import NotATrace, read_recording
+from fewrisk.fhr.recordings import NotATrace, Recording, read_recording
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
 from fewrisk.runtime.values import quoted
@@ -30,6 +30,9 @@ class FeatureTable:
     remarks: dict[str, list[str]]  # The records that each remark is about.
     sources: dict[str, Path]
 
+    def note(self, remark: str, record: str) -> None:
+        self.remarks.setdefault(remark, []).append(record)
+
 
 def tabulate(
     paths: Sequence[Path],
@@ -43,58 +46,58 @@ def tabulate(
     """A table that is no trace is passed over, unless the user `named` it."""
     extractor = FeatureExtractor(definition)
     table = FeatureTable([], [], {}, {})
-    comments: tuple[str, ...] = ()
+    comments: tuple[str, ...] = ()  # Of any header, to list its fields if the outcome is in none.
     for path in paths:
         try:
             recording = read_recording(path, rate=rate, options=options)
         except NotATrace:
             if path in named or path.suffix == ".hea":
                 raise
-            table.remarks.setdefault("left out, for having no FHR column", []).append(path.name)
+            table.note("left out, for having no FHR column", path.name)
             continue
         if (first := table.sources.setdefault(recording.name, path)) != path:
             raise FewriskError(f"{first} and {path} would be one record; rename either")
         comments = recording.comments or comments
-        trace, remarks = recording.trimmed, list(recording.remarks)
-        features, quality = extractor.measure(trace)
-        if math.isnan(features["baseline"]):
-            remarks.append("left out, for having no usable heart rate")
-        else:
-            row: Row = {"record": recording.name}
-            table.quality.append(row | quality)
-            row |= {definition.column(name): value for name, value in features.items()}
-            if trace.shape[1] < definition.samples:
-                remarks.append(
-                    f"shorter than {definition.minutes} minutes, so counts are scaled up"
-                )
-            if quality["toco_loss"] > 0.75:
-                remarks.append("little or no contraction signal, so the usual rate is assumed")
-            if outcome:
-                try:
-                    label = outcome.of(recording.comments)
-                except FewriskError as error:
-                    raise FewriskError(f"{path}: {error}") from None
-                row["outcome"] = "" if label is None else str(int(label))
-                if label is None:
-                    remarks.append(f"no {quoted(outcome.field)} in the header, so no outcome")
-            table.rows.append(row)
-        for remark in remarks:
-            table.remarks.setdefault(remark, []).append(recording.name)
+        try:
+            _add_row(table, recording, extractor, outcome)
+        except FewriskError as error:
+            raise FewriskError(f"{path}: {error}") from None
     if not table.rows:
         raise FewriskError(
             "no recording has a usable heart rate; it must be named FHR and be in bpm"
         )
     if outcome and not any(row["outcome"] for row in table.rows):
         fields = [line.rsplit(None, 1)[0] for line in comments if line[-1:].isdigit()]
-        raise FewriskError(
-            f"no header gives {quoted(outcome.field)}; "
-            + (
-                f"the fields are {listing(fields, 40)}"
-                if fields
-                else "only WFDB headers hold outcomes"
-            )
+        hint = (
+            f"the fields are {listing(fields, 40)}" if fields else "only WFDB headers hold outcomes"
         )
+        raise FewriskError(f"no header gives {quoted(outcome.field)}; {hint}")
     return table
+
+
+def _add_row(
+    table: FeatureTable, recording: Recording, extractor: FeatureExtractor, outcome: Outcome | None
+) -> None:
+    name, trace, definition = recording.name, recording.trimmed, extractor.definition
+    for remark in recording.remarks:
+        table.note(remark, name)
+    features, quality = extractor.measure(trace)
+    if math.isnan(features["baseline"]):
+        table.note("left out, for having no usable heart rate", name)
+        return
+    if trace.shape[1] < definition.samples:
+        table.note(f"shorter than {definition.minutes} minutes, so counts are scaled up", name)
+    if quality["toco_loss"] > 0.75:
+        table.note("little or no contraction signal, so the usual rate is assumed", name)
+    row: Row = {"record": name}
+    table.quality.append(row | quality)
+    row |= {definition.column(feature): value for feature, value in features.items()}
+    if outcome:
+        label = outcome.of(recording.comments)
+        row["outcome"] = "" if label is None else str(int(label))
+        if label is None:
+            table.note(f"no {quoted(outcome.field)} in the header, so no outcome", name)
+    table.rows.append(row)
 
 
 def as_csv(rows: Sequence[Row]) -> bytes:

@@ -11,7 +11,7 @@ from fewrisk.fhr.recordings import (
     Numbers,
     Recording,
     check_rate,
-    conversion,
+    conversion_remarks,
     find_channels,
     record_name,
     to_trace,
@@ -56,7 +56,7 @@ def read_trace_table(path: Path, rate: float | None, options: ReadOptions) -> Re
         trace = to_trace(columns, seconds, rate)
     except FewriskError as error:
         raise type(error)(f"{path}: {error}") from None
-    return Recording(record_name(path), trace, remarks=(*remarks, *conversion(rate)))
+    return Recording(record_name(path), trace, remarks=(*remarks, *conversion_remarks(rate)))
 
 
 def _numbers(cells: pd.Series, remedy: str = "; write 0 for no signal") -> Numbers:
@@ -74,9 +74,8 @@ def _numbers(cells: pd.Series, remedy: str = "; write 0 for no signal") -> Numbe
 
 def _check_no_empty_rows(rows: np.ndarray) -> None:
     steps = np.diff(rows)
-    if (
-        len(steps) and steps.min() < steps.max()
-    ):  # A file that is double-spaced throughout is clear.
+    # A file that is double-spaced throughout is not in doubt.
+    if len(steps) and steps.min() < steps.max():
         empty = rows[np.argmax(steps > steps.min())] + 1
         raise FewriskError(
             f"row {empty} is empty, which with no time column could be a lost sample or a spacer; "

@@ -72,6 +72,7 @@ class Monitor:
             raise FewriskError(f"fhr and uc must be equally long, not {len(rate)} and {len(toco)}")
         events, done = [], 0
         while done < len(rate):
+            # The window ends in the interval being filled, and moves on after each step.
             room = self._interval - self._samples % self._interval
             count = min(room, len(rate) - done)
             self._window[0, 0, -room:][:count] = rate[done : done + count]
