@@ -68,28 +68,25 @@ def test_a_chain_needs_only_two_buffers():
 
 def small_graph():
     random, graph = np.random.default_rng(0), GraphBuilder()
-    tiled = graph.op("Tile", graph.input("x", ["N", 10]), np.array([1, 4]))
-    scaled = graph.op("BatchNormalization", tiled, *random.uniform(0.5, 2, (4, 40)), epsilon=0.1)
-    weights = random.normal(size=(40, 32)) * (np.arange(40) % 2)[:, None]
-    product = graph.op("Gemm", scaled, weights, random.normal(size=32))
-    return graph.finish({"y": (product, ["N", 32])}).SerializeToString()
+    columns = graph.op("Transpose", graph.input("x", ["N", 10]))
+    spread = graph.op("Gather", columns, np.arange(40)[None] % 10, axis=0)
+    scaled = graph.op("BatchNormalization", spread, *random.uniform(0.5, 2, (4, 40)), epsilon=0.1)
+    weights, bias = random.normal(size=(32, 40)), random.normal(size=(32, 1))
+    product = graph.op("Gemm", weights, graph.op("Flatten", scaled, axis=2), bias)
+    return graph.finish({"y": (graph.op("Transpose", product), ["N", 32])}).SerializeToString()
 
 
-def test_rewriting_keeps_the_answers_and_drops_idle_weights():
+def test_rewriting_keeps_the_answers_and_transposes_the_weights():
     rewritten = rewrite(for_one_row(small_graph()))
     row = {"x": np.linspace(-1, 1, 10, dtype=np.float32)[None]}
     before = open_session(small_graph()).run(None, row)
     after = open_session(rewritten.SerializeToString()).run(None, row)
     np.testing.assert_allclose(after, before, atol=1e-5)
-    assert [node.op_type for node in rewritten.graph.node] == [
-        "Concat",
-        "Mul",
-        "Add",
-        "Gather",
-        "Gemm",
-    ]
-    assert max(array.size for array in constants_of(rewritten).values()) == 20 * 32
+    assert "BatchNormalization" not in {node.op_type for node in rewritten.graph.node}
+    assert (40, 32) in {array.shape for array in constants_of(rewritten).values()}
 
 
 def test_operations_are_counted():
+    rewritten = rewrite(for_one_row(small_graph())).SerializeToString()
     assert onnx_footprint(small_graph()).operations == 40 + 2 * 40 * 32
+    assert onnx_footprint(rewritten).operations == 2 * 40 + 2 * 40 * 32

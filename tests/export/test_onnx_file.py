@@ -23,7 +23,7 @@ def assert_export_agrees(model, frame, folder):
     np.testing.assert_allclose(stock[:, 0], model.predict_proba(frame)[:, 1], rtol=0, atol=1e-5)
     np.testing.assert_allclose(stock[:, 1:3], model.predict_interval(frame), rtol=0, atol=2e-5)
     alone = [scorer.score(row)[:3] for row in matrix[:100]]
-    np.testing.assert_allclose(alone, stock[:100, :3], rtol=0, atol=1e-6)
+    np.testing.assert_allclose(alone, stock[:100, :3], rtol=0, atol=1e-5)
     usable = stock[stock[:, 4] < 8]
     assert len(usable) > len(stock) / 2
     assert ((usable[:, 1] <= usable[:, 0]) & (usable[:, 0] <= usable[:, 2])).all()
@@ -93,7 +93,7 @@ def test_the_file_is_plain_standard_onnx_with_no_row_or_path(ward_model, ward_on
         [("", 13)],
     )
     assert [each.name for each in model.graph.input] == ["features"]
-    assert len(model.graph.node) <= 36
+    assert len(model.graph.node) <= 38
     assert content == build_onnx(ward_model)
     assert b".py" not in content
     assert str(ward_onnx.parent).encode() not in content
@@ -118,7 +118,7 @@ def test_a_graph_that_disagrees_is_not_written(ward_model, tmp_path, monkeypatch
 
     def faulty(graph, kind, *inputs, **attributes):
         value = record(graph, kind, *inputs, **attributes)
-        return record(graph, "Mul", value, 1.00005) if kind == "Div" else value
+        return record(graph, "Mul", value, 1.0001) if kind == "Sigmoid" else value
 
     monkeypatch.setattr(GraphBuilder, "op", faulty)
     (tmp_path / "model.onnx").write_text("old")

@@ -5,6 +5,7 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 from scipy.special import expit
+from scipy.stats import norm
 
 from fewrisk.training import RiskClassifier
 from fewrisk.training.calibration import Calibration
@@ -46,6 +47,14 @@ def test_frozen_gplvm_is_the_posterior_mean_on_a_grid():
         expected = level.mean() + gain.mean() * posterior @ grid / posterior.sum()
         found = latent_values(fusion, np.append(row, np.sqrt(variance))[None])
         assert found[0] == pytest.approx(expected, abs=0.04)
+
+
+@pytest.mark.parametrize("mean", [-2.0, 0.5, 1.5])
+@pytest.mark.parametrize("variance", [0.1, 1.0, 4.0])
+def test_the_moderated_latent_gives_the_mean_risk(mean, variance):
+    latent = latent_values(Fusion.average(1).moderated(), np.array([[mean, np.sqrt(variance)]]))
+    truth = norm(mean, np.sqrt(variance)).expect(expit)
+    assert expit(latent[0]) == pytest.approx(truth, abs=0.015)
 
 
 def test_calibration_recovers_a_known_line_and_never_inverts():

@@ -15,7 +15,7 @@ from fewrisk.runtime.errors import FewriskError
 _LIBRARY_BYTES, _BYTES_A_NODE, _BYTES_A_NAME = 12 * KIB, 256, 48
 _FRAME_BYTES, _FRAME_BYTES_A_NODE = 2 * KIB, 16
 
-_COPIES = {"Concat", "Flatten", "Gather", "Reshape", "Slice", "Split", "Tile", "Unsqueeze"}
+_COPIES = {"Concat", "Flatten", "Gather", "Reshape", "Slice", "Split", "Transpose", "Unsqueeze"}
 _LEAST_CENTRES = 2
 
 
@@ -95,7 +95,8 @@ def _operations(model: onnx.ModelProto) -> int:
     def count(node: onnx.NodeProto) -> int:
         taken, made = math.prod(shapes[node.input[0]]), math.prod(shapes[node.output[0]])
         if node.op_type in ("Gemm", "MatMul"):
-            return 2 * made * shapes[node.input[0]][-1]
+            transposed = any(each.name == "transA" and each.i for each in node.attribute)
+            return 2 * made * shapes[node.input[0]][0 if transposed else -1]
         if node.op_type in ("Conv", "ConvTranspose"):
             kernel = math.prod(shapes[node.input[1]][1:])
             return 2 * kernel * (made if node.op_type == "Conv" else taken)
@@ -113,13 +114,13 @@ def _centres(model: onnx.ModelProto) -> tuple[int, int]:
     shapes, constants = shapes_of(model), constants_of(model)
     makers = {node.output[0]: node for node in model.graph.node}
     for node in model.graph.node:
-        maker = makers.get(node.input[0])
-        if node.op_type != "Gemm" or maker is None or maker.op_type != "Exp":
+        maker = makers.get(node.input[1]) if node.op_type == "Gemm" else None
+        if maker is None or maker.op_type != "Exp":
             continue
-        shape, weights, waiting = shapes[node.input[0]], {node.input[1]}, [maker]
+        shape, weights, waiting = shapes[node.input[1]], {node.input[0]}, [maker]
         while waiting:
             inputs = waiting.pop().input
             weights.update(name for name in inputs if name in constants)
             waiting += [makers[name] for name in inputs if name in makers and shapes[name] == shape]
-        return shape[-1], sum(constants[name].nbytes for name in weights) // shape[-1]
+        return shape[0], sum(constants[name].nbytes for name in weights) // shape[0]
     return 0, 0

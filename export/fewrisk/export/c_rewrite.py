@@ -12,10 +12,6 @@ Constants = dict[str, NDArray[Any]]
 Shapes = dict[str, tuple[int, ...]]
 Nodes = list[onnx.NodeProto]
 
-# Picking an input takes about the time and room of two weights.
-_PICK_COST = 2
-_LEAST_WEIGHTS_SAVED = 256
-
 
 def for_one_row(content: bytes) -> onnx.ModelProto:
     """The graph with a batch of one, so that every buffer has a fixed size."""
@@ -65,31 +61,13 @@ def _multiply_and_add(node: onnx.NodeProto, constants: Constants, shapes: Shapes
     ]
 
 
-def _without_idle_rows(node: onnx.NodeProto, constants: Constants, shapes: Shapes) -> Nodes:
-    """A large Gemm, over only the inputs that have a weight. The others must be finite."""
-    (value, name, *added), (output,) = node.input, node.output
+def _with_weights_transposed(node: onnx.NodeProto, constants: Constants, shapes: Shapes) -> Nodes:
+    """Gemm, with each input's weights side by side, where a compiler can vectorise over them."""
+    (name, *others), (output,) = node.input, node.output
     if name not in constants or _attributes(node):
         return []
-    weights = constants[name]
-    live = np.flatnonzero(weights.any(axis=1))
-    saved = weights.size - len(live) * (weights.shape[1] + _PICK_COST)
-    if saved < _LEAST_WEIGHTS_SAVED or not len(live):
-        return []
-    constants[f"{output}_live"] = live.astype(np.int32)
-    constants[f"{output}_weights"] = weights[live]
-    return [
-        helper.make_node("Gather", [value, f"{output}_live"], [f"{output}_picked"], axis=1),
-        helper.make_node("Gemm", [f"{output}_picked", f"{output}_weights", *added], [output]),
-    ]
-
-
-def _as_copies(node: onnx.NodeProto, constants: Constants, shapes: Shapes) -> Nodes:
-    """Tile along one axis, without a remainder to compute for each value."""
-    value, repeats = node.input[0], constants[node.input[1]]
-    axis = int(repeats.argmax())
-    if repeats.prod() != repeats[axis]:
-        return []
-    return [helper.make_node("Concat", [value] * int(repeats[axis]), node.output, axis=axis)]
+    constants[f"{output}_weights"] = np.ascontiguousarray(constants[name].T)
+    return [helper.make_node("Gemm", [f"{output}_weights", *others], [output], transA=1)]
 
 
 def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
@@ -99,6 +77,5 @@ def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
 # A rule returns the nodes that replace one, or none to leave it.
 _RULES: dict[str, Callable[[onnx.NodeProto, Constants, Shapes], Nodes]] = {
     "BatchNormalization": _multiply_and_add,
-    "Gemm": _without_idle_rows,
-    "Tile": _as_copies,
+    "Gemm": _with_weights_transposed,
 }

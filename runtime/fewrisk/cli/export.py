@@ -69,6 +69,7 @@ def export(
         estimator = estimator.retargeted(sensitivity=sensitivity, prevalence=prevalence)
     if fhr:
         from fewrisk.fhr.alarm import AlarmRule
+        from fewrisk.fhr.burden import describe_burden
         from fewrisk.fhr.c_monitor import build_monitor_c
         from fewrisk.fhr.export import build_monitor
 
@@ -93,4 +94,4 @@ def export(
     point = operating_point(estimator.threshold_, fitted.held_out_figures())
     click.echo(f"At a prevalence of {fitted.prevalence:.1%}, alerting on a {point}")
     if fhr:
-        click.echo("That is for one window: a monitor scores many, so more labours will alarm")
+        click.echo(describe_burden(estimator))

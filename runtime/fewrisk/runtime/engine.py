@@ -3,10 +3,9 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 # onnxruntime 1.29 and later reports to its makers from the moment it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -19,16 +18,15 @@ def open_session(model: bytes, *, threads: int = 1) -> onnxruntime.InferenceSess
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
+    # Handing buffers from node to node costs a call more than it saves.
+    options.enable_mem_reuse = False
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-class BoundRow(NamedTuple):
-    """A call bound to fixed buffers: fill `given`, call `run`, read `answer`."""
-
-    given: NDArray[np.float32]
-    answer: NDArray[np.float32]
-    run: Callable[[], None]
+# A call bound to fixed buffers: fill the first, run the call, read the second. It is a plain tuple
+# because Python unpacks those fastest.
+BoundRow = tuple[Any, Any, Callable[[], None]]
 
 
 def bind_row(session: onnxruntime.InferenceSession) -> BoundRow:
@@ -40,4 +38,4 @@ def bind_row(session: onnxruntime.InferenceSession) -> BoundRow:
     binding.bind_output(result.name, "cpu", 0, np.float32, answer.shape, answer.ctypes.data)
     # The public method wraps this one in checks for GPUs, at a microsecond a call.
     run = partial(session._sess.run_with_iobinding, binding._iobinding, onnxruntime.RunOptions())
-    return BoundRow(given[0], answer[0], run)
+    return given[0].data, answer[0].data, run

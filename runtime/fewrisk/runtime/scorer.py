@@ -22,10 +22,11 @@ INPUT = "features"
 OUTPUT = "score"
 
 # Rows go through the graph in blocks of about this many values, which keeps them in the cache.
-_BLOCK_VALUES = 16384
-_FLOAT32 = np.dtype(np.float32)
-_DECISION_NAMES = dict(enumerate(DECISIONS))
-_REASON_NAMES = {bits: reason_names(bits) for bits in range(2 ** len(Reason))}
+_BLOCK_VALUES, _LEAST_BLOCK_ROWS = 32768, 256
+# The keys are floats, as the graph's answers are: a dict finds those faster than equal integers.
+_DECISION_NAMES = {float(code): name for code, name in enumerate(DECISIONS)}
+_REASON_NAMES = {float(bits): reason_names(bits) for bits in range(2 ** len(Reason))}
+_new_tuple = tuple.__new__  # Twice as fast as calling Score.
 
 
 class Score(NamedTuple):
@@ -77,8 +78,8 @@ class Scorer:
         self.metadata = self.file.metadata
         self.schema = Schema.from_json(self.metadata.get("columns"))
         self._width = len(self.schema.columns)
-        self._vector_shape = (self._width,)
-        self._block = max(32, _BLOCK_VALUES // self._width)
+        # An odd multiple of 16 fills the vector lanes, and keeps units apart in the cache.
+        self._block = max(_LEAST_BLOCK_ROWS, _BLOCK_VALUES // self._width) // 32 * 32 + 16
         # Each call borrows buffers, so threads never share them and no lock can outlive a fork.
         self._idle: list[BoundRow] = []
 
@@ -93,21 +94,20 @@ class Scorer:
 
     def score(self, row: Mapping[str, Any] | ArrayLike) -> Score:
         """Score one mapping from name to value, or one encoded vector."""
-        if not (
-            type(row) is np.ndarray and row.dtype is _FLOAT32 and row.shape == self._vector_shape
-        ):
-            row = self.encode_row(row)[0]
         try:
             bound = self._idle.pop()
         except IndexError:
             bound = bind_row(self.file.session)
         given, answer, run = bound
-        given[...] = row
+        try:
+            # A memoryview takes only its own type and shape, and checks those faster than we can.
+            given[:] = row if type(row) is np.ndarray else self.encode_row(row)[0]
+        except ValueError:
+            given[:] = self.encode_row(row)[0]
         run()
         risk, low, high, decision, bits = answer.tolist()
         self._idle.append(bound)
-        fields = (risk, low, high, _DECISION_NAMES[decision], _REASON_NAMES[bits])
-        return tuple.__new__(Score, fields)  # Twice as fast as calling Score.
+        return _new_tuple(Score, (risk, low, high, _DECISION_NAMES[decision], _REASON_NAMES[bits]))
 
     def score_batch(self, matrix: Any) -> Scores:
         """Score encoded rows [N, d], or anything that `encode` takes."""

@@ -1,8 +1,8 @@
 """Turns raw columns into the features that the encoder and the kernel see.
 
-A number is placed on a scale halfway between its own and its normal scores, and is flat beyond the
-training data. A category becomes indicators. A gap becomes the mean, plus a flag if training had
-gaps there. Every feature is a weighted sum of ramps, so it can be folded into frozen weights.
+A number is placed on a scale halfway between its own and its normal scores, and is flat in its
+tails. A category becomes indicators. A gap becomes a typical value, plus a flag if gaps told
+something in training. Every feature is a sum of ramps, so it can be folded into frozen weights.
 """
 
 from dataclasses import dataclass, field, replace
@@ -12,15 +12,17 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, softmax
 
-from fewrisk.training.graph import Array, in_blocks
-from fewrisk.training.ramps import FULL, Ramp, Ramps
+from fewrisk.training.graph import Array, Graph, in_blocks
+from fewrisk.training.ramps import Ramp, Ramps
 from fewrisk.training.relevance import Step, likeliest_step, score_statistics
 
 _GAP_SCALE = 1.6
 _INDICATOR_SCALE = 1.7
 _MOST_INDICATORS = 32  # Rarer levels of a category share one value.
-_TAIL = 0.002
-_RAMP_BUDGET, _FEWEST_RAMPS, _MOST_RAMPS = 240, 3, 5
+_TAIL = 0.025
+# A number has one ramp, and one more for being among this many of the strongest columns.
+_STRONGEST = 16, 8, 3
+_GAP_STRENGTH = 2.0  # The score statistic from which a gap gets a flag.
 # A column gets a step of its own only on evidence that noise does not give, even among hundreds.
 _STEP_EVIDENCE = 20.0
 _STEP_VARIANCE = 3.0
@@ -72,13 +74,15 @@ class Basis:
         columns = [_Column(at, matrix[:, at], outcome, levels[at]) for at in range(width)]
         evidence = np.array([column.step.evidence for column in columns] + [_STEP_EVIDENCE])
         step_shares = softmax(evidence / (2 * max(1, outcome.sum() / 15)))[:-1]
-        count = int(np.clip(_RAMP_BUDGET // width, _FEWEST_RAMPS, _MOST_RAMPS))
         draft = _Draft()
-        for column, share in zip(columns, step_shares, strict=True):
-            column.add_to(draft, count, with_step=share > _LEAST_STEP_SHARE)
+        # The weakest come first, since float32 loses least when small terms are added first.
+        for rank, at in zip(
+            range(width, 0, -1), np.argsort(evidence[:-1], kind="stable"), strict=True
+        ):
+            count = 1 + sum(rank <= most for most in _STRONGEST)
+            columns[at].add_to(draft, count, with_step=step_shares[at] > _LEAST_STEP_SHARE)
 
-        centre, unit = np.array([(column.centre, column.unit) for column in columns]).T
-        ramps = Ramps.of(centre, unit, draft.ramps)
+        ramps = Ramps.of(draft.ramps)
         rows = ramp_values(ramps, matrix)
         means = rows.mean(axis=0, dtype=np.float64)
         values, bends = _features(draft.values, means), _features(draft.bends, means)
@@ -104,15 +108,18 @@ class Basis:
 
 def ramp_values(ramps: Ramps, matrix: Array) -> Array:
     """The ramps of raw rows, from 0 to 1, as float32."""
-    return in_blocks(lambda graph, rows: (ramps.emit(graph, rows) / FULL).astype("f4"), matrix)
+
+    def values(graph: Graph, rows: Array) -> Array:
+        return np.asarray(ramps.emit(graph, rows.T)[:-1].T, np.float32)
+
+    return in_blocks(values, matrix)
 
 
 @dataclass(frozen=True)
 class _Term:
-    """A feature before centring. `present` is the ramp that is 0 for a gap."""
+    """A feature before centring, as weights on ramps."""
 
     column: int
-    present: int
     weights: dict[int, float]
     step: bool = False
 
@@ -129,17 +136,11 @@ class _Draft:
 
 
 def _features(terms: list[_Term], means: Array) -> Features:
-    weights, bias = np.zeros((len(means), len(terms))), np.zeros(len(terms))
+    weights = np.zeros((len(means), len(terms)))
     for at, term in enumerate(terms):
-        ramps, factors = list(term.weights), list(term.weights.values())
-        weights[ramps, at] = factors
-        mean = means[ramps] @ factors
-        if ramps == [term.present]:  # The flag of a gap.
-            bias[at] = -mean
-        else:  # Centred among the rows that have a value, and 0 for the rest.
-            weights[term.present, at] -= mean / means[term.present]
+        weights[list(term.weights), at] = list(term.weights.values())
     column = np.array([term.column for term in terms], np.intp)
-    return Features(sparse.csc_array(weights), bias, column)
+    return Features(sparse.csc_array(weights), -means @ weights, column)
 
 
 class _Column:
@@ -147,102 +148,111 @@ class _Column:
 
     def __init__(self, index: int, values: Array, outcome: Array, levels: int) -> None:
         self.index, self.levels = index, levels
-        present = ~np.isnan(values)
-        self.has_gaps = not present.all()
-        distinct, position = np.unique(values[present], return_inverse=True)
+        gaps = np.isnan(values)
+        self.gap_strength = score_statistics(gaps[:, None] * 1.0, outcome)[0]
+        distinct, position = np.unique(values[~gaps].astype(np.float64), return_inverse=True)
         self.rows = np.bincount(position, minlength=len(distinct))
-        self.events = np.bincount(position, outcome[present], len(distinct))
+        self.events = np.bincount(position, outcome[~gaps], len(distinct))
         self.prevalence = float(outcome.mean())
-        self.centre, self.unit = 0.0, 1.0
-        if not levels and len(distinct):
-            self.centre = float(distinct[np.searchsorted(self.rows.cumsum(), present.sum() / 2)])
-            span = float(distinct[-1]) - float(distinct[0]) or abs(self.centre) or 1.0
-            self.unit = 2.0 ** -int(np.clip(np.round(np.log2(span)), -120, 120))
-        self.distinct = (distinct.astype(np.float64) - self.centre) * self.unit
+        self.fill = -1.0  # The code of an unseen category, which is no level.
+        if len(distinct) == 2:
+            self.fill = float(np.float32(np.average(distinct, weights=self.rows)))
+        elif len(distinct) > 2 and not levels:
+            self.fill = distinct[np.searchsorted(self.rows.cumsum(), self.rows.sum() / 2)]
+        self.distinct = distinct - self.fill
         self.step = Step(0.0, 1.0, -np.inf)
         if len(distinct) == 2 or (len(distinct) > 2 and not levels):
             self.step = likeliest_step(self.distinct, self.rows, self.events, self.prevalence)
 
     def add_to(self, draft: _Draft, count: int, *, with_step: bool) -> None:
-        # An unseen category has the code -1, and so counts as a gap.
-        present = draft.add(
-            Ramp.from_code(self.index, 0) if self.levels else Ramp.present(self.index)
-        )
-        if self.has_gaps or len(self.distinct) < 2:
-            draft.values.append(_Term(self.index, present, {present: -_GAP_SCALE * self.has_gaps}))
+        if self.gap_strength > _GAP_STRENGTH or len(self.distinct) < 2:
+            draft.values.append(_Term(self.index, {draft.add(Ramp.gap(self.index)): _GAP_SCALE}))
         if len(self.distinct) < 2:
             return
         if len(self.distinct) == 2:
-            ramp = draft.add(
-                Ramp.from_code(self.index, int(self.distinct[1]))
-                if self.levels
-                else self._step(*self.distinct)
-            )
-            draft.values.append(self._rising(draft, present, ramp, self._indicator_scale(1)))
+            ramp = draft.add(self._outward(*self.distinct))
+            draft.values.append(self._rising(draft, ramp, self._indicator_scale(1)))
         elif self.levels:
-            self._add_indicators(draft, present)
+            self._add_indicators(draft)
         else:
-            self._add_number(draft, present, count - with_step)
+            self._add_number(draft, count)
         if with_step:
             if len(self.distinct) > 2:
                 ramp = draft.add(self._step(self.step.start, self.step.end))
-            draft.values.append(replace(self._rising(draft, present, ramp, 1.0), step=True))
+            draft.values.append(replace(self._rising(draft, ramp, 1.0), step=True))
 
-    def _rising(self, draft: _Draft, present: int, ramp: int, height: float) -> _Term:
-        """Rising whichever way its ramp runs, so that 0/1 and no/yes give the same feature."""
-        return _Term(self.index, present, {ramp: np.copysign(height, draft.ramps[ramp].slope)})
+    def _outward(self, start: float, end: float) -> Ramp:
+        """A ramp that leads away from the typical value.
+
+        Most ramps are then 0 for any one row, which keeps the float32 sums over them small.
+        """
+        ends = (start, end) if start + end >= 0 else (end, start)
+        return Ramp.between(self.index, self.fill, *ends)
+
+    def _rising(self, draft: _Draft, ramp: int, height: float) -> _Term:
+        return _Term(self.index, {ramp: np.copysign(height, draft.ramps[ramp].slope)})
 
     def _step(self, start: float, end: float) -> Ramp:
-        """A step away from the median. Its width is a power of two, so float32 takes it exactly."""
+        """Its width is a power of two, so float32 takes it exactly."""
         middle = (start + end) / 2
-        width = 2.0 ** np.floor(np.log2(max(end - start, abs(middle) / 64, 1e-12)))
-        half = np.copysign(width / 2, middle)
-        return Ramp.between(self.index, middle - half, middle + half)
+        half = 2.0 ** np.floor(np.log2(max(end - start, abs(middle) / 64))) / 2
+        return self._outward(middle - half, middle + half)
 
     def _indicator_scale(self, level: int) -> float:
         """Between leaving a rare flag as it is and standardising it."""
         share = self.rows[level] / self.rows.sum()
         return float(_INDICATOR_SCALE / (4 * share * (1 - share)) ** 0.2)
 
-    def _add_indicators(self, draft: _Draft, present: int) -> None:
+    def _add_indicators(self, draft: _Draft) -> None:
         common = np.sort(np.argsort(-self.rows, kind="stable")[:_MOST_INDICATORS])
-        codes = self.distinct[common].astype(int).tolist()
-        edges = sorted({*codes, *(code + 1 for code in codes)} - {0, self.levels})
-        from_code = {0: present} | {at: draft.add(Ramp.from_code(self.index, at)) for at in edges}
-        for level, code in zip(common, codes, strict=True):
+        places = self.distinct[common].astype(int).tolist()  # From 1 to `levels`.
+        edges = sorted({*places, *(place + 1 for place in places)} - {self.levels + 1})
+        reaches = {at: draft.add(self._outward(at - 1, at)) for at in edges}
+        for level, place in zip(common, places, strict=True):
             scale = self._indicator_scale(level) / np.sqrt(2)
-            weights = {from_code[code]: scale}
-            if code + 1 < self.levels:
-                weights[from_code[code + 1]] = -scale
-            draft.values.append(_Term(self.index, present, weights))
+            weights = {reaches[place]: scale}
+            if place < self.levels:
+                weights[reaches[place + 1]] = -scale
+            draft.values.append(_Term(self.index, weights))
 
-    def _add_number(self, draft: _Draft, present: int, count: int) -> None:
+    def _add_number(self, draft: _Draft, count: int) -> None:
         # Both classes weigh the same in placing the knots, so the events' range is resolved too.
         mass = self.events / self.prevalence + (self.rows - self.events) / (1 - self.prevalence)
         mass, shares = mass / mass.sum(), self.rows / self.rows.sum()
-        wanted = np.clip(np.linspace(0, 1, count + 1), _TAIL, 1 - _TAIL)
-        chosen = np.unique(np.searchsorted(mass.cumsum(), wanted))
-        if len(chosen) < 2:
-            chosen = np.array([0, len(mass) - 1])
+        chosen = _knot_places(mass.cumsum(), count)
         knots = [self.distinct[chosen[0]]]
         for knot in self.distinct[chosen[1:]]:
-            knots.append(max(knot, knots[-1] + max(abs(knots[-1]), abs(knot), 1e-9) / _STEEPEST))
-        # Ramps run outwards from the median, nearest first. Most are then 0 for any one row, which
-        # keeps the float32 sums over them small and so exact.
-        ramps = {}
-        for at, ends in sorted(enumerate(pairwise(knots)), key=lambda item: abs(sum(item[1]))):
-            way = 1 if sum(ends) >= 0 else -1
-            ramps[at] = draft.add(Ramp.between(self.index, *ends[::way])), way
+            knots.append(max(knot, knots[-1] + max(abs(knots[-1]), abs(knot)) / _STEEPEST))
+        # Nearest first, as `Features.squared` needs.
+        spans = sorted(enumerate(pairwise(knots)), key=lambda span: abs(sum(span[1])))
+        ramps = {at: draft.add(self._outward(*ends)) for at, ends in spans}
 
         normal = np.diff(ndtri((shares.cumsum() - shares / 2)[chosen]))
         rises = np.sqrt(normal * np.diff(knots))
         rises *= normal.sum() / rises.sum()
         scaled = np.interp(self.distinct, knots, np.append(0, rises.cumsum()))
         rises /= max(mass @ (scaled - shares @ scaled) ** 2, 1e-6) ** 0.25
-        weights = {ramp: way * rises[at] for at, (ramp, way) in ramps.items()}
-        draft.values.append(_Term(self.index, present, weights))
+        weights = {
+            ramp: np.copysign(rises[at], draft.ramps[ramp].slope) for at, ramp in ramps.items()
+        }
+        draft.values.append(_Term(self.index, weights))
         if len(ramps) > 1:
             # Independent rises with variance in proportion to their mass: Brownian motion.
             heights = 2 * np.sqrt(np.diff((mass.cumsum() - mass / 2)[chosen]))
-            for at, (ramp, _) in ramps.items():
-                draft.bends.append(_Term(self.index, present, {ramp: heights[at]}))
+            draft.bends += [_Term(self.index, {ramp: heights[at]}) for at, ramp in ramps.items()]
+
+
+def _knot_places(below: Array, count: int) -> Array:
+    """Which distinct values bound up to `count` ramps, given the mass up to each.
+
+    Halving the heaviest span in turn wastes no knot on a value that many rows share.
+    """
+    places = np.unique(np.searchsorted(below, [_TAIL, 1 - _TAIL]))
+    if len(places) < 2:
+        places = np.array([0, len(below) - 1])
+    for _ in range(count - 1):
+        heaviest = (np.diff(below[places]) * (np.diff(places) > 1)).argmax()
+        start, end = places[heaviest : heaviest + 2]
+        middle = np.searchsorted(below, (below[start] + below[end]) / 2)
+        places = np.union1d(places, [np.clip(middle, start + 1, end - 1)])
+    return places

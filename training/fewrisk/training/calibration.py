@@ -1,6 +1,7 @@
 """From held-out latent values to a risk, its interval and the alert threshold."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,6 +15,19 @@ _SLOPE_PRIOR_DEVIATION = 0.35
 _LEAST_SLOPE = 0.05  # A model that fails on held-out rows is flattened, never inverted.
 _THRESHOLD_MARGIN = 1e-3  # In log odds: tied rows must not land on the threshold itself.
 _RISK_LIMIT = 1e-6  # float32 sigmoids are no more exact than this.
+
+
+class Latent(NamedTuple):
+    """Each row's latent, `weights @ terms + constant`, and its variance, `variance @ squares`.
+
+    The sums are left undone, since the calibration's own products can take them in.
+    """
+
+    terms: Value
+    weights: Array
+    constant: float
+    squares: Value
+    variance: Array
 
 
 @dataclass(frozen=True)
@@ -67,17 +81,15 @@ class Calibration:
         threshold = np.clip(expit(cut), _RISK_LIMIT, 1 - _RISK_LIMIT)
         return replace(self, threshold=float(np.float32(threshold)))
 
-    def emit(
-        self, graph: Graph, latent: Value, centre: float, squares: Value, variance_weights: Array
-    ) -> Value:
-        """(risk, low, high, ½, ½) for `centre + latent`, of variance `squares @ weights`."""
-        three = np.array([[1.0, 1, 1, 0, 0]])
+    def emit(self, graph: Graph, latent: Latent) -> Value:
+        """Risk, low, high, ½ and ½, as [5, N]."""
+        three = np.array([[1.0], [1], [1], [0], [0]])
+        constant = self.slope * latent.constant + self.intercept
         middle = graph.op(
-            "Gemm", latent, self.slope * three, (self.slope * centre + self.intercept) * three[0]
+            "Gemm", three * self.slope * latent.weights, latent.terms, three * constant
         )
-        # A slope under 1 means that the model did poorly, which is no reason to be surer.
-        scaled = max(self.slope, 1) ** 2 * variance_weights
-        deviation = graph.op("Sqrt", graph.op("Gemm", squares, scaled, np.full(1, self.variance)))
-        sides = ndtri((1 + COVERAGE) / 2) * np.array([[0.0, -1, 1, 0, 0]])
-        odds = graph.op("Gemm", deviation, sides, middle)
+        variance = graph.op("Gemm", latent.variance[None], latent.squares, [[self.variance]])
+        deviation = graph.op("Sqrt", variance)
+        sides = ndtri((1 + COVERAGE) / 2) * np.array([[0.0], [-1], [1], [0], [0]])
+        odds = graph.op("Gemm", sides, deviation, middle)
         return graph.op("Clip", graph.op("Sigmoid", odds), _RISK_LIMIT / 2, 1 - _RISK_LIMIT / 2)

@@ -17,11 +17,12 @@ from fewrisk.training.network import Network
 from fewrisk.training.settings import Settings
 from fewrisk.training.tensors import Draws, to_array
 
-VARIANCE_RANK = 10  # With the mean and the guards' sums, that fills 16 vector lanes.
+VARIANCE_RANK = 5  # With the mean, that is the six rows that a matrix product takes at once.
 _EMBEDDING_VARIANCE = 0.1
 _WARM_STEPS = 3
 # A Newton step costs rows times features squared, so narrow tables can afford more rows.
 _STEP_COST, _FEWEST_ROWS, _MOST_ROWS = 3e7, 600, 3000
+_BRANCH_STEP_COST = 2.5e8  # The branches take fewer steps than the kernel's tuning.
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Ensemble:
         others, events = np.bincount(outcome).tolist()
         most = int(np.clip(max(_STEP_COST / width**2, events), _FEWEST_ROWS, _MOST_ROWS))
         self.counts = min(others, most), min(events, most)
+        self.most_in_a_branch = max(most, int(_BRANCH_STEP_COST / width**2))
         self.pooled_rows = draws.indices(undersample(outcome, self.counts, draws))
         self.pooled_outcome = draws.tensor(outcome)[self.pooled_rows]
         attention = draws.tensor(basis.relevance) if encoder is None else encoder.attention()
@@ -96,7 +98,7 @@ class Ensemble:
         others, events = np.bincount(self.outcome).tolist()
         # Under-sampling stops at balance.
         share = max(round(self.settings.majority_share * others), min(events, others))
-        counts = min(share, self.counts[0]), self.counts[1]
+        counts = min(share, self.most_in_a_branch), self.counts[1]
         rows = np.array([undersample(self.outcome, counts, draws) for _ in range(count)])
         used, places = np.unique(rows, return_inverse=True)
         chosen = draws.indices(used)

@@ -68,7 +68,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_branches: int = 8,
         majority_share: float = 0.85,
         smote: float = 0.0,
-        n_centres: int = 32,
+        n_centres: int = 24,
         fusion: FusionName = "gplvm",
         distance: Distance = "cosine",
         attention: bool = True,

@@ -1,12 +1,17 @@
 """Fusing the branches' latent means and variances into one value a row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from fewrisk.training.calibration import Latent
 from fewrisk.training.graph import Array, Graph, Value
 from fewrisk.training.network import Network
+
+# The log odds of the mean risk are near `mean / sqrt(1 + pi / 8 * variance)` (MacKay, 1992). This
+# line is within 7% of that root for variances up to 10, and takes no graph node of its own.
+_MODERATION = 0.13
 
 
 def branch_latents(heads: Array, variance_ratios: Array) -> tuple[Array, Array]:
@@ -65,13 +70,15 @@ class Fusion:
         matrix = block_diag(self.weights[:, None], np.eye(spreads))
         return network.mixed(matrix, np.append(self.offset, np.zeros(spreads)))
 
-    def emit(self, graph: Graph, heads: Value, pick: Array) -> tuple[Value, Value]:
-        """The latent less `centre` [N, 1], and the squared heads. `heads @ pick` are ours."""
-        squares = graph.op("Mul", heads, heads)
-        total = graph.op("Gemm", heads, pick[:, :1])
-        divisor = graph.op("Gemm", squares, self.doubt * self.variance_weights(pick), np.ones(1))
-        return graph.op("Div", total, divisor), squares
+    def moderated(self) -> "Fusion":
+        """The latent drawn towards even odds by its variance, as in a GP's predictive risk."""
+        doubt = self.doubt + _MODERATION
+        centre = self.centre * self.doubt / doubt
+        return replace(self, offset=self.offset + self.centre - centre, doubt=doubt, centre=centre)
 
-    def variance_weights(self, pick: Array) -> Array:
-        """The variance is `squared heads @ these`."""
-        return np.asarray(pick[:, 1:].sum(axis=1, keepdims=True))
+    def emit(self, graph: Graph, heads: Value, count: int) -> Latent:
+        """From the folded network's heads [count, N]."""
+        is_mean = np.eye(count)[0]
+        squares = graph.op("Mul", heads, heads)
+        divisor = graph.op("Gemm", self.doubt * (1 - is_mean[None]), squares, [[1.0]])
+        return Latent(graph.op("Div", heads, divisor), is_mean, self.centre, squares, 1 - is_mean)

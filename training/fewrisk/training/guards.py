@@ -6,19 +6,17 @@ from itertools import product, repeat
 import numpy as np
 
 from fewrisk.runtime.decisions import DECISIONS, Reason
-from fewrisk.training.graph import FLOAT, INT64, Array, Graph, Value
-from fewrisk.training.ramps import CODE_WIDTH, FULL, Ramp, Ramps
+from fewrisk.training.graph import INT64, Array, Graph, Value, affine, without_nan
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
-# The sums of ramps that the checks need.
-_BEYOND_RANGE, _BEYOND_CODES, _BETWEEN_CODES, _PRESENT, _INFINITE = range(5)
-SUMS = 5
-
-# Any excess over a limit lifts such a ramp above 0, but only infinity lifts it to 1.
-_GENTLE = 2.0**-120
-# With more levels than this, one Floor finds fractional codes faster than two steps a level.
-_MOST_STEPPED_LEVELS = 16
+# What is tested of each row, in the order of `_outcome`'s parameters.
+_TESTS = np.eye(6)
+_BEYOND_RANGE, _UNSEEN, _MANY_MISSING, _INFINITE, _ALL_MISSING, _OVER_THRESHOLD = _TESTS
+# No sum of finite float32 values, each times the first, reaches the second.
+_SHRINK, _HUGE = 2.0**-20, 2.0**126
+# With more levels than this, Floor finds fractional codes faster than two hinges a level.
+_MOST_HINGED_LEVELS = 16
 _SPANS_ALLOWED = 2.0
 _LEAST_RATIO = 3.0
 _TRIMMED = 0.001  # A few typing errors in the training data must not widen the range.
@@ -44,6 +42,19 @@ class Profile:
         quantiles = tuple(map(_short, np.quantile(present, QUANTILES)))
         low, high = map(_short, _accepted_range(present, wide))
         return cls(low, high, missing, quantiles, ())
+
+    def hinges(self) -> list[tuple[float, float, Array]]:
+        """Slope, offset and weight in each test of terms `max(slope * x + offset, 0)`."""
+        outside = _SHRINK * (_UNSEEN if self.shares else _BEYOND_RANGE)
+        present = 0.0, 1.0, -_MANY_MISSING - _ALL_MISSING
+        under = -1.0, self.low, outside
+        if not 0 < len(self.shares) <= _MOST_HINGED_LEVELS:
+            return [present, under, (1.0, -self.high, outside)]
+        # A zigzag that touches 0 at each code, and rises for ever after the last.
+        turns = [
+            (1.0, -at / 2, 2 * (-1) ** at * outside) for at in range(1, 2 * len(self.shares) - 1)
+        ]
+        return [present, under, (1.0, 0.0, outside), *turns]
 
 
 def _short(value: float) -> float:
@@ -83,56 +94,40 @@ class Guards:
         profiles = tuple(map(Profile.of, matrix.T, levels.tolist(), repeat(width > len(matrix))))
         return cls(profiles, int(min(usual + max(1, width // 5), width - 1)))
 
-    def sums(self, scaling: Ramps) -> tuple[list[Ramp], Array]:
-        """The ramps that the checks need, and their weights [ramps, SUMS]."""
-        terms: list[tuple[Ramp, dict[int, float]]] = []
-        for source, profile in enumerate(self.profiles):
-            limits = np.array([profile.low, profile.high])
-            low, high = ((limits - scaling.centre[source]) * scaling.unit[source]).tolist()
-            levels = len(profile.shares)
-            beyond = {_BEYOND_CODES if levels else _BEYOND_RANGE: FULL, _INFINITE: 1.0}
-            terms.append((Ramp.present(source), {_PRESENT: 1.0}))
-            terms.append((Ramp(source, -_GENTLE, _GENTLE * low), beyond))
-            terms.append((Ramp(source, _GENTLE, -_GENTLE * high), beyond))
-            if levels > _MOST_STEPPED_LEVELS:
-                fraction = Ramp.between(len(self.profiles) + source, 0.0, CODE_WIDTH)
-                terms.append((fraction, {_BETWEEN_CODES: 1.0}))
-                continue
-            for code in range(1, levels):
-                leaves_last = Ramp.between(source, code - 1, code - 1 + CODE_WIDTH)
-                terms.append((leaves_last, {_BETWEEN_CODES: 1.0}))
-                terms.append((Ramp.from_code(source, code), {_BETWEEN_CODES: -1.0}))
-        weights = [[weight.get(total, 0.0) for total in range(SUMS)] for _, weight in terms]
-        return [ramp for ramp, _ in terms], np.array(weights)
+    def decide(self, graph: Graph, values: Value, risks: Value, threshold: float) -> Value:
+        """The final score [N, 5], from raw values [d, N] and (risk, low, high, ½, ½) [5, N].
 
-    def decide(
-        self, graph: Graph, heads: Value, head_count: int, risks: Value, threshold: float
-    ) -> Value:
-        """The final score [N, 5]. `heads` ends in the SUMS; `risks` is (risk, low, high, ½, ½).
-
-        Seven comparisons make a number, which picks the row of a table that `risks` is
-        multiplied by. That takes far fewer nodes than the logic would.
+        Each test is a sum that passes 0. Together they make a number, which picks the row of a
+        table that `risks` is multiplied by. That takes far fewer nodes than the logic would.
         """
-        width = len(self.profiles)
-        tests = [
-            (_BEYOND_RANGE, 1, 0.0),
-            (_BEYOND_CODES, 1, 0.0),
-            (_BETWEEN_CODES, 1, 2.0**-10),  # Its terms cancel, so the order of adding shows.
-            (_PRESENT, -1, self.most_missing - width + 0.5),
-            (_INFINITE, 1, 0.5),
-            (_PRESENT, -1, -0.5),
-        ]
-        from_heads = np.zeros((head_count, len(tests) + 1))
-        from_risks = np.zeros((5, len(tests) + 1))
-        for at, (total, sign, _) in enumerate(tests):
-            from_heads[total - SUMS, at] = sign
-        from_risks[0, -1] = 1
-        limits = np.array([limit for _, _, limit in tests] + [threshold])
-        compared = graph.op("Gemm", risks, from_risks, graph.op("Gemm", heads, from_heads))
-        passed = graph.op("Cast", graph.op("Greater", compared, limits), to=FLOAT)
-        number = graph.op("Gemm", passed, 2.0 ** np.arange(len(limits))[::-1, None])
+        start = (
+            _MANY_MISSING * (len(self.profiles) - self.most_missing - 0.5)
+            + _ALL_MISSING * 0.5
+            - _INFINITE * _HUGE
+            - _OVER_THRESHOLD * threshold
+        )
+        sums = self._sums(graph, values, start[:, None])
+        sums = graph.op("Gemm", np.outer(_OVER_THRESHOLD, np.eye(1, 5)), risks, sums)
+        # An infinite value makes the other sums NaN, and `_outcome` then ignores them.
+        passed = graph.op("Sign", without_nan(graph, sums, above=0.0))
+        number = graph.op("MatMul", 2.0 ** np.arange(len(_TESTS))[::-1], passed)
         outcome = graph.op("Gather", _OUTCOMES, graph.op("Cast", number, to=INT64), axis=0)
-        return graph.op("Mul", risks, graph.op("Flatten", outcome))
+        return graph.op("Mul", graph.op("Transpose", risks), outcome)
+
+    def _sums(self, graph: Graph, values: Value, start: Array) -> Value:
+        """`start` plus what each value adds to each test. A gap adds nothing."""
+        terms = [(at, *hinge) for at, one in enumerate(self.profiles) for hinge in one.hinges()]
+        source, slope, offset, weights = map(np.array, zip(*terms, strict=True))
+        spread = graph.op("Gather", values, source[None], axis=0)
+        lines = affine(graph, spread, slope, offset.astype(np.float32))
+        hinges = graph.op("Flatten", without_nan(graph, lines, above=0.0), axis=2)
+        sums = graph.op("Gemm", (weights + _SHRINK * _INFINITE).T, hinges, start)
+        many = np.flatnonzero([len(one.shares) > _MOST_HINGED_LEVELS for one in self.profiles])
+        if not len(many):
+            return sums
+        codes = graph.op("Gather", values, many, axis=0)
+        parts = without_nan(graph, graph.op("Sub", codes, graph.op("Floor", codes)), above=0.0)
+        return graph.op("Gemm", np.outer(_UNSEEN, np.ones(len(many))), parts, sums)
 
     def synthetic_rows(self, count: int) -> Array:
         """Plausible rows that belong to no patient: each column is drawn on its own."""
@@ -150,8 +145,7 @@ class Guards:
 
 def _outcome(
     beyond_range: bool,
-    beyond_codes: bool,
-    between_codes: bool,
+    unseen: bool,
     many_missing: bool,
     infinite: bool,
     all_missing: bool,
@@ -163,7 +157,7 @@ def _outcome(
         return [np.nan, np.nan, np.nan, 2 * DECISIONS.index("unsure"), 2 * reason]
     reasons = (
         beyond_range * Reason.OUT_OF_RANGE
-        + (beyond_codes or between_codes) * Reason.UNSEEN_CATEGORY
+        + unseen * Reason.UNSEEN_CATEGORY
         + many_missing * Reason.TOO_MANY_MISSING
     )
     # Extreme values are often the sickest patients, so a doubt never silences an alert.
@@ -171,4 +165,4 @@ def _outcome(
     return [1, 1, 1, 2 * decision, 2 * reasons]
 
 
-_OUTCOMES = np.array([_outcome(*passed) for passed in product((False, True), repeat=7)])
+_OUTCOMES = np.array([_outcome(*passed) for passed in product((False, True), repeat=len(_TESTS))])

@@ -20,47 +20,49 @@ from fewrisk.training.network import Layer, Network
 from fewrisk.training.tensors import Draws, to_array
 
 CONSTANT_DEVIATION = 5.0
-_VARIANCES = (0.6, 1.2, 3.0)  # Linear, additive, RBF.
+_VARIANCES = (1.2, 1.5, 3.5)  # Linear, additive, RBF.
 _LENGTH_SCALE = 0.7
-_JITTER = 0.1  # Also bounds the weights on the centres, whose sum float32 must get right.
+_JITTER = 0.3  # Also bounds the weights on the centres, whose sum float32 must get right.
 _FARTHEST_CENTRE = 4.0  # In length scales. Beyond it, float32 rounding shows in the exponent.
 _ROWS_A_CENTRE = 3
 _TUNING_STEPS = 8
-_LEAST_TUNING_EVENTS, _MANY_EVENTS = 30, 150
+_MANY_EVENTS = 150
+_CENTRE_REACH = 0.5  # The prior deviation of a centre's move, in units of the values.
 _TRACE_WEIGHT = 0.25
 _FREEDOM = 1.5
 
 
 class Kernel(gpytorch.Module):  # type: ignore[misc]
-    """Its parameters are log factors on the starting variances, with normal priors."""
+    """Its parameters, with normal priors, are log factors on the variances and centres' moves."""
 
     def __init__(
         self,
         basis: Basis,
         attention: Tensor,
-        centres: Tensor,
+        means: Tensor,
         signal: float,
         events: float,
         draws: Draws,
     ) -> None:
         super().__init__()
-        self.basis, self.centres, self.start = basis, centres, attention
+        self.basis, self.means, self.start = basis, means, attention
         self.value_column = draws.indices(basis.values.column)
         self.bend_column = draws.indices(basis.bends.column)
         # Noisy outcomes leave the evidence flat, and then curvature and tuning only fit the noise.
         # Many events make up for part of that.
         self.freedom = _FREEDOM * max(signal, signal**0.5 * min(1, events / _MANY_EVENTS))
         self.variances = draws.tensor(_VARIANCES * (2 * signal) ** np.array([0, 0.25, 0.25]))
-        self.rbf = gpytorch.kernels.RBFKernel().to(centres).requires_grad_(False)
+        self.rbf = gpytorch.kernels.RBFKernel().to(means).requires_grad_(False)
         self.rbf.lengthscale = _LENGTH_SCALE
         for name, size, deviation in (
             ("relevance", len(attention), 0.8),
             ("curvature", len(attention), 0.8),
             ("overall", 4, 1.0),
+            ("moves", means.shape, 1.0),
         ):
             self.register_parameter(name, nn.Parameter(attention.new_zeros(size)))
             prior = gpytorch.priors.NormalPrior(0.0, deviation, validate_args=False)
-            self.register_prior(f"{name}_prior", prior.to(centres), name)
+            self.register_prior(f"{name}_prior", prior.to(means), name)
 
     @classmethod
     def fit(
@@ -71,7 +73,7 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         centre_count: int,
         draws: Draws,
     ) -> tuple["Kernel", laplace.Posterior]:
-        """Place the centres and tune the variances on (values, bends, outcome)."""
+        """Place the centres, and tune them and the variances on (values, bends, outcome)."""
         values, bends, outcome = rows
         weighted = values * attention[draws.indices(basis.values.column)].sqrt()
         linear = torch.cat([weighted, torch.full_like(values[:, :1], CONSTANT_DEVIATION)], dim=1)
@@ -85,10 +87,15 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         features = kernel.features(values, bends)[0].detach()
         start = torch.zeros_like(features[0])
         fitted = laplace.posterior(features, outcome, start, laplace.COLD_STEPS)
-        if events >= _LEAST_TUNING_EVENTS:
-            fitted = kernel._tune(values, bends, outcome, fitted)
+        fitted = kernel._tune(values, bends, outcome, fitted)
         kernel.requires_grad_(False)
         return kernel, fitted
+
+    @property
+    def centres(self) -> Tensor:
+        """[centres, values]: means of several rows, moved by the tuning."""
+        moved: Tensor = self.means + _CENTRE_REACH * self.freedom * self.moves
+        return moved
 
     def attention(self) -> Tensor:
         """Each column's weight after tuning."""
@@ -150,7 +157,7 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
         self, values: Tensor, bends: Tensor, outcome: Tensor, fitted: laplace.Posterior
     ) -> laplace.Posterior:
         """Climb the marginal likelihood under the priors."""
-        tuned = [self.relevance, self.curvature, self.overall]
+        tuned = [self.relevance, self.curvature, self.overall, self.moves]
         optimiser = torch.optim.Adam(tuned, lr=0.3, betas=(0.7, 0.99), fused=True)
         for _ in range(_TUNING_STEPS):
             features, left_out = self.features(values, bends)

@@ -14,7 +14,7 @@ class Record:
     """How a model was trained. It holds counts and hashes, and no row."""
 
     label: str | None
-    positive: tuple[str, ...]  # The labels that count as events.
+    positive: tuple[str, ...]  # The labels that count as events; none if that was a guess.
     rows: int
     events: int
     groups: int | None

@@ -62,6 +62,8 @@ def fit(
             readout = Fusion.average(settings.n_branches)
             if settings.fusion == "gplvm":
                 readout = Fusion.gplvm(*branch_latents(heads, ratios))
+            if settings.fusion != "test-set":  # That form is given the plain means, too.
+                readout = readout.moderated()
             latent = latent_values(readout, heads)
 
         calibration = Calibration.fit(latent, truth)
@@ -104,7 +106,7 @@ def held_out_folds(outcome: Array, groups: Array | None, seed: int) -> list[Arra
 
 
 def _uses_embedding(trials: list[tuple[Learner, Array]], truth: Array, settings: Settings) -> bool:
-    """On "auto": whether it lowers the held-out log loss by over two standard errors."""
+    """On "auto": whether it lowers the held-out log loss by over three standard errors."""
     if settings.method != "full" or settings.embedding != "auto":
         return settings.method == "full" and settings.embedding == "always"
     losses = []
@@ -113,4 +115,4 @@ def _uses_embedding(trials: list[tuple[Learner, Array]], truth: Array, settings:
         odds = Calibration.fit(latent, truth).log_odds(latent)
         losses.append(np.logaddexp(0, odds) - truth * odds)
     gain = losses[0] - losses[1]
-    return bool(gain.mean() > 2 * gain.std() / np.sqrt(len(gain)))
+    return bool(gain.mean() > 3 * gain.std() / np.sqrt(len(gain)))

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from fewrisk.training.calibration import Latent
 from fewrisk.training.graph import Array, Graph, Value
 from fewrisk.training.network import Network
 
@@ -20,28 +21,25 @@ class Prototypes:
     points: Array  # [2, embedding]: the mean embedding of the non-events, then of the events.
     distance: Distance
     sharpness: float  # The output layer's weight on the distance.
-    centre: float = 0.0
 
     def fold(self, network: Network) -> Network:
         return network
 
-    def emit(self, graph: Graph, heads: Value, pick: Array) -> tuple[Value, Value]:
-        """The latent [N, 1] and the squared heads. `heads @ pick` is the embedding."""
+    def emit(self, graph: Graph, heads: Value, count: int) -> Latent:
+        """From the embedding [count, N]. IDEM has no variance of its own."""
         squares = graph.op("Mul", heads, heads)
-        contrast = self.sharpness * np.array([[1.0], [-1.0]])
+        contrast = self.sharpness * np.array([1.0, -1.0])
+        return Latent(self._apart(graph, heads, squares), contrast, 0.0, squares, np.zeros(count))
+
+    def _apart(self, graph: Graph, heads: Value, squares: Value) -> Value:
+        """The distance to each prototype [2, N], less any constant that both share."""
+        count = self.points.shape[1]
         if self.distance == "cosine":
             # The mean of unit embeddings gives exactly the mean similarity to a class's rows.
-            alike = graph.op("Gemm", heads, -pick @ self.points.T @ contrast)
-            length = graph.op("Gemm", squares, pick.sum(axis=1, keepdims=True), np.full(1, _TINY))
-            return graph.op("Div", alike, graph.op("Sqrt", length)), squares
-        gaps = graph.op("Gemm", heads, np.tile(pick, 2), -self.points.ravel())
-        by_class = np.repeat(np.eye(2), pick.shape[1], axis=0)
+            length = graph.op("Sqrt", graph.op("Gemm", np.ones((1, count)), squares, [[_TINY]]))
+            return graph.op("Div", graph.op("Gemm", -self.points, heads), length)
+        gaps = graph.op("Gemm", np.tile(np.eye(count), (2, 1)), heads, -self.points.reshape(-1, 1))
+        by_class = np.repeat(np.eye(2), count, axis=1)
         if self.distance == "manhattan":
-            distances = graph.op("Gemm", graph.op("Abs", gaps), by_class)
-        else:
-            distances = graph.op("Sqrt", graph.op("Gemm", graph.op("Mul", gaps, gaps), by_class))
-        return graph.op("Gemm", distances, contrast), squares
-
-    def variance_weights(self, pick: Array) -> Array:
-        """IDEM has no variance of its own, so its interval is the calibration's alone."""
-        return np.zeros((len(pick), 1))
+            return graph.op("Gemm", by_class, graph.op("Abs", gaps))
+        return graph.op("Sqrt", graph.op("Gemm", by_class, graph.op("Mul", gaps, gaps)))
