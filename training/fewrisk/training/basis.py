@@ -68,7 +68,9 @@ class Basis:
     relevance: Array  # [columns], on the simplex.
 
     @classmethod
-    def fit(cls, matrix: Array, outcome: Array, levels: Array, *, attend: bool = True) -> "Basis":
+    def fit(
+        cls, matrix: Array, outcome: Array, levels: Array, *, attend: bool, fewest_ramps: int
+    ) -> "Basis":
         """`levels` is each column's number of categories, 0 for a number."""
         width = len(levels)
         columns = [_Column(at, matrix[:, at], outcome, levels[at]) for at in range(width)]
@@ -79,7 +81,7 @@ class Basis:
         for rank, at in zip(
             range(width, 0, -1), np.argsort(evidence[:-1], kind="stable"), strict=True
         ):
-            count = 1 + sum(rank <= most for most in _STRONGEST)
+            count = max(fewest_ramps, 1 + sum(rank <= most for most in _STRONGEST))
             columns[at].add_to(draft, count, with_step=step_shares[at] > _LEAST_STEP_SHARE)
 
         ramps = Ramps.of(draft.ramps)

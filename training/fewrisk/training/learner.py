@@ -9,7 +9,7 @@ from fewrisk.training.idem import Encoder
 from fewrisk.training.network import Network
 from fewrisk.training.predictor import network_heads
 from fewrisk.training.prototypes import Prototypes
-from fewrisk.training.relevance import strongest_columns
+from fewrisk.training.relevance import is_wide, strongest_columns
 from fewrisk.training.settings import Settings
 from fewrisk.training.tensors import Draws, to_array
 
@@ -33,9 +33,13 @@ class Learner:
             matrix, outcome = matrix[rows], outcome[rows]
         self.outcome = outcome
 
+        # With more columns than rows, the strongest are partly so by luck, so all get a bend.
+        fewest_ramps = 2 if is_wide(matrix) else 1
         self.columns = strongest_columns(matrix, outcome, levels)
         matrix, levels = matrix[:, self.columns], levels[self.columns]
-        self.basis = Basis.fit(matrix, outcome, levels, attend=settings.attention)
+        self.basis = Basis.fit(
+            matrix, outcome, levels, attend=settings.attention, fewest_ramps=fewest_ramps
+        )
         ramps = ramp_values(self.basis.ramps, matrix)
         self.values = draws.tensor(self.basis.values(ramps))
         self.encoder: Encoder | None = None

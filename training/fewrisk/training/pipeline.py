@@ -12,6 +12,7 @@ from fewrisk.training.guards import Guards
 from fewrisk.training.learner import Learner
 from fewrisk.training.predictor import Predictor, latent_values
 from fewrisk.training.prototypes import Prototypes
+from fewrisk.training.relevance import is_wide
 from fewrisk.training.settings import Settings
 from fewrisk.training.tensors import Draws, choose_device, training_state
 
@@ -62,7 +63,9 @@ def fit(
             readout = Fusion.average(settings.n_branches)
             if settings.fusion == "gplvm":
                 readout = Fusion.gplvm(*branch_latents(heads, ratios))
-            if settings.fusion != "test-set":  # That form is given the plain means, too.
+            # Test-set fusion is given the plain means, and a few heads cannot hold the variance of
+            # a wide table well enough to rank by it.
+            if settings.fusion != "test-set" and not is_wide(matrix):
                 readout = readout.moderated()
             latent = latent_values(readout, heads)
 

@@ -18,6 +18,11 @@ def score_statistics(features: Array, outcome: Array) -> Array:
     return np.asarray((residual @ features) ** 2 / (spread + 1e-9), np.float64)
 
 
+def is_wide(matrix: Array) -> bool:
+    """Whether there are more columns than rows, and so many that only the strongest are kept."""
+    return bool(matrix.shape[1] > max(len(matrix), _FEWEST_KEPT))
+
+
 def strongest_columns(matrix: Array, outcome: Array, levels: Array) -> Array:
     """The indices of the columns to model: all of them, unless there are many hundreds."""
     kept = int(np.clip(2 * outcome.sum(), _FEWEST_KEPT, _MOST_KEPT))
