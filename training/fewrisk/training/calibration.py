@@ -18,7 +18,7 @@ _RISK_LIMIT = 1e-6  # float32 sigmoids are no more exact than this.
 
 
 class Latent(NamedTuple):
-    """Each row's latent, `weights @ terms + constant`, and its variance, `variance @ squares`.
+    """Each row's latent, `weights @ terms + constant`, and its deviation, `pick @ roots`.
 
     The sums are left undone, since the calibration's own products can take them in.
     """
@@ -26,8 +26,8 @@ class Latent(NamedTuple):
     terms: Value
     weights: Array
     constant: float
-    squares: Value
-    variance: Array
+    roots: Value
+    pick: Array
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,6 @@ class Calibration:
         middle = graph.op(
             "Gemm", three * self.slope * latent.weights, latent.terms, three * constant
         )
-        variance = graph.op("Gemm", latent.variance[None], latent.squares, [[self.variance]])
-        deviation = graph.op("Sqrt", variance)
         sides = ndtri((1 + COVERAGE) / 2) * np.array([[0.0], [-1], [1], [0], [0]])
-        odds = graph.op("Gemm", sides, deviation, middle)
+        odds = graph.op("Gemm", sides * latent.pick, latent.roots, middle)
         return graph.op("Clip", graph.op("Sigmoid", odds), _RISK_LIMIT / 2, 1 - _RISK_LIMIT / 2)

@@ -9,9 +9,8 @@ from fewrisk.training.calibration import Latent
 from fewrisk.training.graph import Array, Graph, Value
 from fewrisk.training.network import Network
 
-# The log odds of the mean risk are near `mean / sqrt(1 + pi / 8 * variance)` (MacKay, 1992). This
-# line is within 7% of that root for variances up to 10, and takes no graph node of its own.
-_MODERATION = 0.13
+# The log odds of the mean risk are near `mean / sqrt(1 + this * variance)` (MacKay, 1992).
+_MODERATION = np.pi / 8
 
 
 def branch_latents(heads: Array, variance_ratios: Array) -> tuple[Array, Array]:
@@ -22,7 +21,7 @@ def branch_latents(heads: Array, variance_ratios: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Fusion:
-    """latent = centre + (means @ weights + offset) / (1 + doubt * variance).
+    """latent = centre + (means @ weights + offset) / sqrt(1 + doubt * variance).
 
     `variance` is the branches' mean variance for the row. The ensemble's network has one head
     for each branch's mean, then heads whose squares sum to that variance.
@@ -47,9 +46,10 @@ class Fusion:
 
             E[t] = sum(gain_k * (mean_k - level_k) / n_k) / (s + sum(gain_k² / n_k)),
 
-        where `s` is the row's variance relative to the usual one. The noises follow the branches'
-        variances, but their size is fitted: branches that share their events share most of their
-        error too, and that part widens the interval rather than blurring t.
+        where `s` is the row's variance relative to the usual one. The sum dwarfs s, so the root in
+        the formula above matches this divisor. The noises follow the branches' variances, but their
+        size is fitted: branches that share their events share most of their error too, and that
+        part widens the interval rather than blurring t.
         """
         level, usual = means.mean(axis=0), variances.mean(axis=0)
         _, strengths, right = np.linalg.svd(means - level, full_matrices=False)
@@ -61,7 +61,7 @@ class Fusion:
         precision = (gain**2 / noise).sum()
         # The scale returns E[t] to the branches' own units, log odds.
         weights = gain / noise / precision * gain.mean()
-        doubt = 1 / usual.mean() / precision
+        doubt = 2 / usual.mean() / precision
         return cls(weights, float(-level @ weights), float(doubt), float(level.mean()))
 
     def fold(self, network: Network) -> Network:
@@ -76,9 +76,12 @@ class Fusion:
         centre = self.centre * self.doubt / doubt
         return replace(self, offset=self.offset + self.centre - centre, doubt=doubt, centre=centre)
 
-    def emit(self, graph: Graph, heads: Value, count: int) -> Latent:
+    def emit(self, graph: Graph, heads: Value, count: int, added_variance: float) -> Latent:
         """From the folded network's heads [count, N]."""
-        is_mean = np.eye(count)[0]
+        # The first root is the mean's divisor. Each of the others is the deviation.
+        unit = np.eye(count)
+        factors, added = np.where(unit[0], self.doubt, 1), np.where(unit[0], 1, added_variance)
         squares = graph.op("Mul", heads, heads)
-        divisor = graph.op("Gemm", self.doubt * (1 - is_mean[None]), squares, [[1.0]])
-        return Latent(graph.op("Div", heads, divisor), is_mean, self.centre, squares, 1 - is_mean)
+        sums = graph.op("Gemm", np.outer(factors, 1 - unit[0]), squares, added[:, None])
+        roots = graph.op("Sqrt", sums)
+        return Latent(graph.op("Div", heads, roots), unit[0], self.centre, roots, unit[1])

@@ -9,7 +9,7 @@ from fewrisk.training.graph import Array, Graph, Value
 # Lower exponents give subnormal kernel values, which are very slow on some CPUs.
 _LEAST_EXPONENT = -40.0
 # Up to this norm of the centres' weights in the first head, plain float32 sums are exact enough.
-_HEAVY_HEADS = 14.0
+_HEAVY_HEADS = 12.0
 
 
 def _weighted_sums(

@@ -27,7 +27,8 @@ def latent_values(readout: Fusion | Prototypes, heads: Array) -> Array:
     """The readout of a network's heads [N, heads], as [N]."""
     count = heads.shape[1]
     folded = readout.fold(Network(np.eye(count), np.zeros(count), ()))
-    latent = readout.emit(NumpyGraph(), (heads @ folded.weights + folded.bias).T, len(folded.bias))
+    mixed = (heads @ folded.weights + folded.bias).T
+    latent = readout.emit(NumpyGraph(), mixed, len(mixed), added_variance=1.0)
     return np.asarray(latent.weights @ latent.terms + latent.constant)
 
 
@@ -43,9 +44,8 @@ class Predictor:
         """Features [N, d] to (risk, low, high, decision, reasons) [N, 5]."""
         values = graph.op("Transpose", features)
         heads = self._folded.emit(graph, self.ramps.emit(graph, values))
-        risks = self.calibration.emit(
-            graph, self.readout.emit(graph, heads, len(self._folded.bias))
-        )
+        latent = self.readout.emit(graph, heads, len(self._folded.bias), self.calibration.variance)
+        risks = self.calibration.emit(graph, latent)
         return self.guards.decide(graph, values, risks, self.calibration.threshold)
 
     def __call__(self, matrix: Array) -> Array:

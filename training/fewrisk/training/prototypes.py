@@ -25,17 +25,18 @@ class Prototypes:
     def fold(self, network: Network) -> Network:
         return network
 
-    def emit(self, graph: Graph, heads: Value, count: int) -> Latent:
+    def emit(self, graph: Graph, heads: Value, count: int, added_variance: float) -> Latent:
         """From the embedding [count, N]. IDEM has no variance of its own."""
-        squares = graph.op("Mul", heads, heads)
+        deviation = graph.op("Gemm", np.zeros((1, count)), heads, [[np.sqrt(added_variance)]])
         contrast = self.sharpness * np.array([1.0, -1.0])
-        return Latent(self._apart(graph, heads, squares), contrast, 0.0, squares, np.zeros(count))
+        return Latent(self._apart(graph, heads), contrast, 0.0, deviation, np.ones(1))
 
-    def _apart(self, graph: Graph, heads: Value, squares: Value) -> Value:
+    def _apart(self, graph: Graph, heads: Value) -> Value:
         """The distance to each prototype [2, N], less any constant that both share."""
         count = self.points.shape[1]
         if self.distance == "cosine":
             # The mean of unit embeddings gives exactly the mean similarity to a class's rows.
+            squares = graph.op("Mul", heads, heads)
             length = graph.op("Sqrt", graph.op("Gemm", np.ones((1, count)), squares, [[_TINY]]))
             return graph.op("Div", graph.op("Gemm", -self.points, heads), length)
         gaps = graph.op("Gemm", np.tile(np.eye(count), (2, 1)), heads, -self.points.reshape(-1, 1))
