@@ -135,13 +135,14 @@ def test_bad_options_are_named(options, message):
         RiskClassifier(**options).fit(*patients(100)[:2])
 
 
-def test_of_thousands_of_columns_the_strong_ones_are_kept():
+@pytest.mark.parametrize(("shape", "kept"), [((60, 1500), 100), ((300, 250), 200)])
+def test_of_many_columns_the_strong_ones_are_kept(shape, kept):
     random = np.random.default_rng(0)
-    rows, outcome = random.normal(size=(60, 1500)), np.arange(60) < 20
-    rows[outcome, 700] += 3
+    rows, outcome = random.normal(size=shape), np.arange(shape[0]) < 20
+    rows[outcome, 230] += 3
     model = RiskClassifier(n_branches=1, method="gp-ensemble").fit(rows, outcome)
-    assert len(model.schema_.names) == 200
-    assert model.feature_importances_.argmax() == 700
+    assert len(model.schema_.names) == kept
+    assert model.feature_importances_.argmax() == 230
 
 
 def test_retargeting_follows_bayes_rule(ward_model):

@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 from fewrisk.training.graph import Array
 
 _FEWEST_KEPT, _MOST_KEPT = 200, 500
+_FEWEST_KEPT_OF_WIDE = 100  # With few rows, most of the next hundred are strong by luck alone.
 
 
 def score_statistics(features: Array, outcome: Array) -> Array:
@@ -25,7 +26,8 @@ def is_wide(matrix: Array) -> bool:
 
 def strongest_columns(matrix: Array, outcome: Array, levels: Array) -> Array:
     """The indices of the columns to model: all of them, unless there are many hundreds."""
-    kept = int(np.clip(2 * outcome.sum(), _FEWEST_KEPT, _MOST_KEPT))
+    fewest = _FEWEST_KEPT_OF_WIDE if is_wide(matrix) else _FEWEST_KEPT
+    kept = int(np.clip(2 * outcome.sum(), fewest, _MOST_KEPT))
     if matrix.shape[1] <= kept:
         return np.arange(matrix.shape[1])
     strength = np.empty(matrix.shape[1])
