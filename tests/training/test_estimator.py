@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fewrisk.runtime import FewriskError
-from fewrisk.training import RiskClassifier
+from fewrisk.training import RiskClassifier, learner
 from tests.cohorts import patients
 
 NOT_ARGMAX = "predict uses the threshold that was fitted for a sensitivity"
@@ -135,14 +135,25 @@ def test_bad_options_are_named(options, message):
         RiskClassifier(**options).fit(*patients(100)[:2])
 
 
-@pytest.mark.parametrize(("shape", "kept"), [((60, 1500), 100), ((300, 250), 200)])
-def test_of_many_columns_the_strong_ones_are_kept(shape, kept):
+# The second table has more columns than a fold has rows, though not than it has itself.
+@pytest.mark.parametrize(
+    ("shape", "strong", "kept"), [((60, 1500), 700, 100), ((300, 250), 7, 200)]
+)
+def test_of_many_columns_every_fold_keeps_as_many_strong_ones(shape, strong, kept, monkeypatch):
+    counts, choose = [], learner.strongest_columns
+
+    def counted(*arguments, **options):
+        counts.append(len(columns := choose(*arguments, **options)))
+        return columns
+
+    monkeypatch.setattr(learner, "strongest_columns", counted)
     random = np.random.default_rng(0)
     rows, outcome = random.normal(size=shape), np.arange(shape[0]) < 20
-    rows[outcome, 230] += 3
+    rows[outcome, strong] += 3
     model = RiskClassifier(n_branches=1, method="gp-ensemble").fit(rows, outcome)
     assert len(model.schema_.names) == kept
-    assert model.feature_importances_.argmax() == 230
+    assert model.feature_importances_.argmax() == strong
+    assert counts == [kept] * 5
 
 
 def test_retargeting_follows_bayes_rule(ward_model):

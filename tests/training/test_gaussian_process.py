@@ -28,7 +28,9 @@ def fitted(ward_model):
     frame, outcome, _ = patients(300)
     settings = replace(ward_model.model_.settings, n_branches=1, majority_share=1.0)
     draws, encode = Draws(0, torch.device("cpu")), ward_model.schema_.encode
-    learner = Learner(encode(frame), outcome, np.array([0, 0, 2, 3, 0]), settings, draws)
+    learner = Learner(
+        encode(frame), outcome, np.array([0, 0, 2, 3, 0]), settings, draws, wide=False
+    )
     new = encode(patients(200, seed=1)[0])
     ramps = ramp_values(learner.basis.ramps, new)
     return (

@@ -9,7 +9,7 @@ from fewrisk.training.idem import Encoder
 from fewrisk.training.network import Network
 from fewrisk.training.predictor import network_heads
 from fewrisk.training.prototypes import Prototypes
-from fewrisk.training.relevance import is_wide, strongest_columns
+from fewrisk.training.relevance import strongest_columns
 from fewrisk.training.settings import Settings
 from fewrisk.training.tensors import Draws, to_array
 
@@ -19,7 +19,14 @@ _MOST_ROWS_A_CLASS = 24_000
 
 class Learner:
     def __init__(
-        self, matrix: Array, outcome: Array, levels: Array, settings: Settings, draws: Draws
+        self,
+        matrix: Array,
+        outcome: Array,
+        levels: Array,
+        settings: Settings,
+        draws: Draws,
+        *,
+        wide: bool,
     ) -> None:
         self.settings = settings
         # Resampling speaks of the minority, which the positive label need not be.
@@ -34,8 +41,8 @@ class Learner:
         self.outcome = outcome
 
         # With more columns than rows, the strongest are partly so by luck, so all get a bend.
-        fewest_ramps = 2 if is_wide(matrix) else 1
-        self.columns = strongest_columns(matrix, outcome, levels)
+        fewest_ramps = 2 if wide else 1
+        self.columns = strongest_columns(matrix, outcome, levels, wide=wide)
         matrix, levels = matrix[:, self.columns], levels[self.columns]
         self.basis = Basis.fit(
             matrix, outcome, levels, attend=settings.attention, fewest_ramps=fewest_ramps

@@ -33,13 +33,14 @@ def fit(
     """The model, and the columns that it uses."""
     draws = Draws(seed, choose_device(settings.device, matrix.size))
     folds = held_out_folds(outcome, groups, draws.seed())
+    wide = is_wide(matrix)  # Of all the rows, so that the folds stand for the model that is kept.
     shown = "training {percentage:3.0f}%|{bar:30}| {elapsed}"
     bar = tqdm(total=2 * len(folds) + 2, disable=not verbose, bar_format=shown)
     with bar, training_state(draws.device):
         learners = []
         for rows in [*folds, np.array([], np.intp)]:
             training = np.delete(matrix, rows, axis=0), np.delete(outcome, rows)
-            learners.append(Learner(*training, levels, settings, draws))
+            learners.append(Learner(*training, levels, settings, draws, wide=wide))
             bar.update()
         final = learners.pop()
         trials = [(learner, matrix[rows]) for learner, rows in zip(learners, folds, strict=True)]
@@ -65,7 +66,7 @@ def fit(
                 readout = Fusion.gplvm(*branch_latents(heads, ratios))
             # Test-set fusion is given the plain means, and a few heads cannot hold the variance of
             # a wide table well enough to rank by it.
-            if settings.fusion != "test-set" and not is_wide(matrix):
+            if settings.fusion != "test-set" and not wide:
                 readout = readout.moderated()
             latent = latent_values(readout, heads)
 

@@ -24,9 +24,9 @@ def is_wide(matrix: Array) -> bool:
     return bool(matrix.shape[1] > max(len(matrix), _FEWEST_KEPT))
 
 
-def strongest_columns(matrix: Array, outcome: Array, levels: Array) -> Array:
+def strongest_columns(matrix: Array, outcome: Array, levels: Array, *, wide: bool) -> Array:
     """The indices of the columns to model: all of them, unless there are many hundreds."""
-    fewest = _FEWEST_KEPT_OF_WIDE if is_wide(matrix) else _FEWEST_KEPT
+    fewest = _FEWEST_KEPT_OF_WIDE if wide else _FEWEST_KEPT
     kept = int(np.clip(2 * outcome.sum(), fewest, _MOST_KEPT))
     if matrix.shape[1] <= kept:
         return np.arange(matrix.shape[1])
