@@ -33,7 +33,8 @@ def rewritten(path, change):
 def test_a_saved_model_comes_back_whole(method, tmp_path):
     frame, outcome, _ = patients(200)
     labels = np.where(outcome, "ill", "well")
-    model = RiskClassifier(method=method, positive="ill", categorical=("sex",)).fit(frame, labels)
+    options = {"positive": "ill", "categorical": ("sex",), "smote": 0}  # An int for a float.
+    model = RiskClassifier(method=method, **options).fit(frame, labels)
     model.save(tmp_path / "first")
     loaded = RiskClassifier.load(tmp_path / "first")
     loaded.save(tmp_path / "second")
@@ -42,6 +43,16 @@ def test_a_saved_model_comes_back_whole(method, tmp_path):
     assert np.array_equal(loaded.predict(frame), model.predict(frame))
     np.testing.assert_allclose(loaded.predict_proba(frame), model.predict_proba(frame), atol=1e-12)
     assert build_onnx(loaded) == build_onnx(model)
+
+
+def test_a_float_written_as_a_whole_number_is_the_same_model(saved):
+    def exported(variance):
+        def change(manifest, _):
+            manifest["model"]["fitted"]["predictor"]["calibration"]["variance"] = variance
+
+        return build_onnx(RiskClassifier.load(rewritten(saved, change)))
+
+    assert exported(1) == exported(1.0)
 
 
 def test_a_newer_format_is_refused(saved):

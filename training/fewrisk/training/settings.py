@@ -55,3 +55,6 @@ class Settings:
             if not (isinstance(value, kind) and least <= value <= most):  # type: ignore[operator]
                 number = "a whole number" if kind is Integral else "a number"
                 raise FewriskError(f"{name} must be {number} from {least} to {most}, not {value!r}")
+            # 1 and 1.0 are one setting, with one hash and one spelling in a file.
+            plain = int if kind is Integral else float
+            object.__setattr__(self, name, plain(getattr(self, name)))

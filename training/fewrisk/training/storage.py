@@ -108,10 +108,9 @@ def _from_plain(kind: Any, plain: Any, members: dict[str, bytes]) -> Any:
         return tuple(_from_plain(arguments[0], item, members) for item in plain)
     elif origin is dict:
         return {key: _from_plain(arguments[1], item, members) for key, item in plain.items()}
-    elif (
-        (origin is Literal and plain in arguments)
-        or (kind is float and type(plain) in (int, float) and math.isfinite(plain))
-        or (kind is not float and type(plain) is kind)
-    ):
+    elif kind is float:
+        if type(plain) in (int, float) and math.isfinite(plain):
+            return float(plain)
+    elif type(plain) is kind or (origin is Literal and plain in arguments):
         return plain
     raise TypeError(f"it holds an unexpected value, {plain!r:.60}")
