@@ -1,5 +1,6 @@
 """Which columns a score's reasons come from. The graph reports only that a reason holds."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,13 +43,15 @@ class ReasonColumns:
         cells = self._cells(values)
         cells[Reason.INVALID_VALUE] &= np.isfinite(values)
         del cells[Reason.UNSEEN_CATEGORY], cells[Reason.ALL_MISSING]
-        notes: dict[int, dict[str, None]] = {}
+        notes: dict[int, dict[str, None]] = defaultdict(dict)
         for reason, found in cells.items():
-            found = (found & (held & reason.value > 0))[:, self._order]
-            for row, rank in np.argwhere(found & (found.cumsum(axis=1) <= _MOST_NOTES)).tolist():
-                at = self._order[rank]
-                note = f"{self._columns[at].name}: {self._fault(reason, at, values[row, at])}"
-                notes.setdefault(int(rows[row]), {})[note] = None
+            found, room = found & (held & reason.value > 0), np.full(len(rows), _MOST_NOTES)
+            for at in self._order[found.any(axis=0)[self._order]]:
+                chosen = np.flatnonzero(found[:, at] & (room > 0))
+                room[chosen] -= 1
+                faults = self._faults(reason, at, values[chosen, at])
+                for row, fault in zip(rows[chosen].tolist(), faults, strict=True):
+                    notes[row][fault] = None
         return {row: "; ".join(texts) for row, texts in notes.items()}
 
     def _cells(self, matrix: Matrix) -> dict[Reason, Cells]:
@@ -65,7 +68,8 @@ class ReasonColumns:
             Reason.ALL_MISSING: gaps,
         }
 
-    def _fault(self, reason: Reason, at: int, value: np.float32) -> str:
+    def _faults(self, reason: Reason, at: int, values: Matrix) -> list[str]:
+        """What is wrong with each of these values of one column."""
         column = self._columns[at]
         kind, ends = {
             Reason.CRITICAL_VALUE: ("critical limit", column.critical),
@@ -73,8 +77,16 @@ class ReasonColumns:
             Reason.OUT_OF_RANGE: ("accepted limit", self._ranges[at]),
         }.get(reason, ("", None))
         if ends is None:
-            return "missing"
-        side, end = ("under", ends[0]) if value < ends[0] else ("over", ends[1])
+            return [f"{column.name}: missing"] * len(values)
         unit = f" {column.display_unit}" if column.display_unit else ""
-        shown = number_text(float(str(value)))  # 0.1, as it was typed, and not 0.10000000149.
-        return f"{shown}{unit} is {side} the {kind} of {number_text(float(end))}"
+        under, over = (
+            f"{unit} is {side} the {kind} of {number_text(float(end))}"
+            for side, end in zip(("under", "over"), ends, strict=True)
+        )
+        distinct, positions = np.unique(values, return_inverse=True)
+        shown = distinct.astype(str).astype(float)  # 0.1, as it was typed, and not 0.10000000149.
+        faults = [
+            f"{column.name}: {number_text(value)}{under if is_under else over}"
+            for value, is_under in zip(shown.tolist(), distinct < ends[0], strict=True)
+        ]
+        return [faults[position] for position in positions.tolist()]
