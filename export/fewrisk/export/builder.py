@@ -37,6 +37,13 @@ class GraphBuilder:
         self._nodes.append(helper.make_node(kind, names, [output], **attributes))
         return output
 
+    def split(self, value: str, lengths: Sequence[int], axis: int) -> list[str]:
+        """Cut a value into parts. Each must then be read, for `_drop_unread_values`'s reason."""
+        parts = [f"split{len(self._nodes)}_{at}" for at in range(len(lengths))]
+        inputs = [value, self._constant(lengths)]
+        self._nodes.append(helper.make_node("Split", inputs, parts, axis=axis))
+        return parts
+
     def finish(self, outputs: Mapping[str, tuple[str, Shape]]) -> onnx.ModelProto:
         """Make a checked model whose float outputs are `name: (value, shape)`."""
         renamed = {value: name for name, (value, _) in outputs.items()}

@@ -7,9 +7,7 @@ import numpy as np
 from fewrisk.runtime.alarms import PRIORITIES, AlarmLayout, Cause
 from fewrisk.signals.series import Operand, Series, joined
 
-PRESENT, UNKNOWN, ABSENT = 1.0, 0.0, -1.0
-# A clock at 0 is stopped, so one that has just started shows this many seconds.
-_STARTED = 1.0
+PRESENT, UNKNOWN, ABSENT = 1.0, 0.5, 0.0  # So a mask's `ones` are evidence too.
 
 
 def evidence(present: Series, absent: Series) -> Series:
@@ -27,33 +25,29 @@ def advance_alarms(
     Both times run from the first step that saw it so. `UNKNOWN` pauses the time to raise and
     restarts the time to clear: a signal is most often lost when the patient is worst.
     """
-    layout = AlarmLayout(len(causes))
-    stood, acknowledged, clock = (
-        state.part(part.start, part.stop)
-        for part in (layout.standing, layout.acknowledged, layout.clocks)
-    )
+    layout, count = AlarmLayout(len(causes)), len(causes)
+    stood, acknowledged, clock = state.part(layout.standing.start, layout.size).split(*[count] * 3)
     # NaN fails every comparison, so a spoilt state stands, is not acknowledged, and has no clock.
     quiet = stood < 0.5
-    for_change = quiet.choose(seen, -seen)
-    paused = for_change > quiet.choose(-0.5, 0.5)
-    advanced = (clock > 0.0).choose(clock + seconds, _STARTED)
-    clock = (for_change > 0.5).choose(advanced, paused.choose(clock, 0.0))
+    opposite = quiet.ones()  # The evidence for a change.
+    runs = seen.equals(opposite).ones()
+    goes_on = seen.op("Ceil").equals(opposite) & (clock > 0.0)  # Here `UNKNOWN` is `PRESENT`.
+    # A clock at 0 is stopped, so one that has just started shows a second.
+    clock = goes_on.choose(clock + runs * seconds, runs)
 
-    waits = np.array([(cause.raise_after, cause.clear_after) for cause in causes], float)
-    changes = clock > quiet.choose(*(waits.T + _STARTED / 2))
-    standing = quiet.equals(changes).ones()
+    raise_after, clear_after = np.array([(c.raise_after, c.clear_after) for c in causes], float).T
+    stays = clock < opposite * (raise_after - clear_after) + (clear_after + 0.5)
+    stands = quiet.op("Xor", stays)
+    standing = stands.ones()
     # Acknowledging silences only the causes that stood then, so a worse one sounds again.
-    acknowledged = (acknowledged > 0.5).choose(standing, 0.0)
-    unheard = standing - acknowledged
+    acknowledged = (stands & (acknowledged > 0.5)).ones()
 
-    ranks = np.array([PRIORITIES.index(cause.priority) for cause in causes], float)
-    audible = np.array([cause.audible for cause in causes], float)
-    technical = np.array([cause.technical for cause in causes], float)
+    ranks = [0.0 if cause.technical else PRIORITIES.index(cause.priority) for cause in causes]
+    sounds = [(c.audible and not c.technical, c.audible and c.technical) for c in causes]
     return joined(
-        (standing * (ranks * (1 - technical))).highest(),
-        (unheard * (audible * (1 - technical))).highest(),
-        (unheard * (audible * technical)).highest(),
+        (standing * np.array(ranks, float)).highest(),
+        (standing - acknowledged).op("MatMul", np.array(sounds, float), length=2).at_most(1.0),
         standing,
         acknowledged,
-        changes.choose(0.0, clock),
+        stays.choose(clock, 0.0),
     )

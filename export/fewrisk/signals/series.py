@@ -12,12 +12,14 @@ from onnx import TensorProto
 
 from fewrisk.export.builder import GraphBuilder
 
-TIME = 2
+TIME = -1
 
 
 @dataclass(frozen=True)
 class Series:
     """A graph value of shape [N, channels, length]: floats, or a mask after a comparison.
+
+    Whatever works without a window or a filter also takes the shape [N, length].
 
     Only arithmetic that IEEE 754 fixes is offered, so that every backend sees the same events.
     """
@@ -96,6 +98,11 @@ class Series:
     def part(self, start: int, stop: int | None = None) -> Series:
         start, stop, _ = slice(start, stop).indices(self.length)
         return self.op("Slice", [start], [stop], [TIME], length=stop - start)
+
+    def split(self, *lengths: int) -> list[Series]:
+        """Consecutive parts, for less than a `part` each. All of them must be used."""
+        names = self.graph.split(self.name, lengths, TIME)
+        return [Series(self.graph, *part) for part in zip(names, lengths, strict=True)]
 
     def total(self) -> Series:
         return self.op("ReduceSum", [TIME], length=1)

@@ -20,8 +20,9 @@ from fewrisk.runtime.vitals_limits import BAD_TIME, BAD_VALUE, LONGEST_STAY
 from fewrisk.runtime.vitals_monitor import OUTPUTS
 from fewrisk.signals.c_alarm import alarm_context
 from fewrisk.tables.chart_columns import FEATURES, HOURS, column_name, signal_dictionary, signals_of
+from fewrisk.vitals.design import Design
 from fewrisk.vitals.extractor import Extractor, Floats
-from fewrisk.vitals.graph import Design, monitor_graph
+from fewrisk.vitals.graph import monitor_graph
 from fewrisk.vitals.ranges import with_bedside_ranges
 
 if TYPE_CHECKING:

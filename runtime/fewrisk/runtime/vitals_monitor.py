@@ -45,10 +45,13 @@ class VitalsMonitor:
         self._layout: dict[str, int] = settings["state"]
 
         buffers, self._run = bind(self.file.session)
-        self._state, self._next_state = buffers["state"], buffers["next_state"]
-        self._values, self._seconds, self._score, self._status = (
-            buffers[name].data for name in ("values", "seconds", "score", "status")
+        self._state = buffers["state"]
+        self._state_bytes = self._state.data.cast("B")
+        self._alarm_bytes = self._state.itemsize * self._panel.layout.standing.stop
+        self._values, self._seconds, self._score, self._status, self._next_state = (
+            buffers[name].data for name in ("values", "seconds", *OUTPUTS)
         )
+        self._words: dict[str, Any] = {}
         self._no_values = np.full(len(self.signals), np.nan, np.float32).data
         self.reset()
 
@@ -65,6 +68,7 @@ class VitalsMonitor:
         """Start a new patient: forget every value and alarm."""
         self._state[:] = 0
         self._shown = Alarms()
+        self._codes: tuple[object, ...] = ()  # Those that `_words` stands for.
         self.latest: Event | None = None
 
     def push(self, seconds: float, values: Mapping[str, Any]) -> Event:
@@ -92,36 +96,28 @@ class VitalsMonitor:
         code, fault = self._status.tolist()
         if fault:
             raise FewriskError(self._bad_time(seconds) if fault == BAD_TIME else self._bad(values))
-        self._state[:] = self._next_state
+        self._state_bytes[:] = state = self._next_state.tobytes()
 
-        status, alarms = STATUSES[int(code)], self._panel.read(self._state)
-        changes: tuple[str, ...] = () if self.latest and self.latest.status == status else (status,)
-        if alarms is not self._shown:
-            changes += alarms.changes_since(self._shown)
-            self._shown = alarms
         risk, low, high, decision, bits = self._score.tolist()
         if risk != risk:
             risk = low = high = None
-        # A frozen dataclass sets its fields one by one, which would double the time spent here.
-        self.latest = event = object.__new__(Event)
-        vars(event).update(
-            zip(Alarms._fields, alarms, strict=True),
-            seconds=seconds,
-            status=status,
-            changes=changes,
-            decision=DECISIONS[int(decision)],
-            risk=risk,
-            low=low,
-            high=high,
-            reasons=reason_names(bits),
-            measures=_LatestValues(self._number_places, self._layout, self._state.tobytes()),
-        )
+        # A frozen dataclass sets its fields one by one, which would take longer than all the rest.
+        event = object.__new__(Event)
+        fields = event.__dict__
+        fields.update(self._words)
+        # Most pushes change only numbers.
+        if (codes := (code, decision, bits, state[: self._alarm_bytes])) != self._codes:
+            self._codes, changes = codes, self._reword(code, decision, bits)
+            fields.update(self._words, changes=changes)
+        fields["seconds"], fields["risk"], fields["low"], fields["high"] = seconds, risk, low, high
+        fields["measures"] = _LatestValues(numbers, self._layout, state)
+        self.latest = event
         return event
 
     def acknowledge(self) -> None:
         """Silence the alarms that stand. They are still shown, and any new cause sounds."""
         self._panel.acknowledge(self._state)
-        self._shown = self.alarms
+        self._shown, self._codes = self.alarms, ()
 
     def save(self) -> bytes:
         """All that the monitor knows of this patient, for `restore` here or in C."""
@@ -130,7 +126,18 @@ class VitalsMonitor:
     def restore(self, saved: bytes) -> None:
         """Go on from `save`. Another model's or a damaged state is refused, and changes nothing."""
         self._state[:] = np.frombuffer(unpack_state(self.file, saved, self._state.nbytes), "<f4")
-        self._shown, self.latest = self.alarms, None
+        self._shown, self._codes, self.latest = self.alarms, (), None
+
+    def _reword(self, code: float, decision: float, bits: float) -> tuple[str, ...]:
+        """Put the codes into an event's words, and return what has changed."""
+        status, alarms = STATUSES[int(code)], self.alarms
+        changes: tuple[str, ...] = () if self.latest and self.latest.status == status else (status,)
+        changes += alarms.changes_since(self._shown)
+        self._shown, self._words = alarms, alarms._asdict()
+        self._words.update(
+            status=status, changes=(), decision=DECISIONS[int(decision)], reasons=reason_names(bits)
+        )
+        return changes
 
     def _take(self, name: object, value: object, values: Mapping[str, Any]) -> None:
         """Any other spelling of a name or a value."""

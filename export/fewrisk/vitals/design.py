@@ -1,0 +1,59 @@
+"""What a monitor of vital signs is made from, and how its state is laid out."""
+
+from dataclasses import dataclass
+
+from fewrisk.charts.charting import Charting
+from fewrisk.frozen.model import FrozenModel
+from fewrisk.runtime.alarms import AlarmLayout, Cause
+from fewrisk.runtime.column import Column
+from fewrisk.vitals.features import Memory
+
+# The risk must stay over the alarm's threshold for a quarter of an hour, and then well under it
+# for a whole one.
+HIGH_RISK = Cause("high_risk", "medium", raise_after=900.0, clear_after=3600.0)
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that the graph is made from. `ranges` has the values that the model accepts."""
+
+    model: FrozenModel
+    signals: tuple[Column, ...]
+    ranges: dict[str, tuple[float, float]]
+    charting: Charting
+    alarm_threshold: float
+
+    @property
+    def names(self) -> list[str]:
+        return [signal.name for signal in self.signals]
+
+    @property
+    def value_limits(self) -> list[tuple[Cause, str, tuple[float, float]]]:
+        """The causes that a signal's latest value raises, and the bounds outside which it does."""
+        critical = [
+            (Cause(f"critical_{signal.name}", "high"), signal.name, signal.critical)
+            for signal in self.signals
+            if signal.critical
+        ]
+        unusual = [(Cause(f"unusual_{s}", "low"), s, ends) for s, ends in self.ranges.items()]
+        return [*critical, *unusual]
+
+    @property
+    def causes(self) -> list[Cause]:
+        silent = [
+            Cause(f"silent_{watch.signal}", "medium", technical=True)
+            for watch in self.charting.watches
+        ]
+        return [HIGH_RISK, *(cause for cause, _, _ in self.value_limits), *silent]
+
+    @property
+    def clock_at(self) -> int:
+        """The state is the alarms, the time of the last step, and then the signals' memory."""
+        return AlarmLayout(len(self.causes)).size
+
+    def memory_at(self, field: str) -> int:
+        return self.clock_at + 1 + Memory._fields.index(field) * len(self.signals)
+
+    @property
+    def state_size(self) -> int:
+        return self.clock_at + 1 + len(Memory._fields) * len(self.signals)
