@@ -97,12 +97,17 @@ def test_the_file_is_plain_standard_onnx_with_no_row_or_path(ward_model, ward_on
         [("", 14)],
     )
     assert [each.name for each in model.graph.input] == ["features"]
-    assert len(model.graph.node) <= 45
+    assert len(model.graph.node) <= 38
     assert content == build_onnx(ward_model)
     assert b".py" not in content
     assert str(ward_onnx.parent).encode() not in content
-    noise = patients(400)[0].noise.dropna().to_numpy(np.float32)
-    assert sum(value.tobytes() in content for value in noise) <= 1  # The median is a centre.
+    noise = np.sort(patients(400)[0].noise.dropna().to_numpy(np.float32))
+    found = np.array(
+        [value.tobytes() in content or (-value).tobytes() in content for value in noise]
+    )
+    # The median and the knots are quantiles, with at least five patients on either side.
+    assert found.sum() <= 2 + np.sum(ward_model.model_.frozen.ramps.source == 4)
+    assert not found[[*range(5), *range(-5, 0)]].any()
 
 
 def test_the_file_does_not_grow_with_the_rows():

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from fewrisk.export.score_graph import REWRITES
 from fewrisk.frozen.network import Network, Perceptron, Rbf, Trees
+from fewrisk.runtime.schema import Schema
 from tests.cohorts import patients
 from tests.graphs import score_graph, score_in_onnxruntime
 
@@ -52,6 +53,34 @@ def test_a_rewrite_changes_the_graph_and_no_answer(frozen, rows, trick):
         score_in_onnxruntime(frozen, rows, **TRICKS[trick]),
         score_in_onnxruntime(frozen, rows, **PLAIN),
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_stepped_checks_agree_on_both_sides_of_every_limit(frozen, rows, seed):
+    random = np.random.default_rng(seed)
+    bounds = [-np.inf, -3, 0, 0.1, 40, 90, 1e4, np.inf]
+
+    def stated(column):
+        valid, critical = (tuple(np.sort(random.choice(bounds, 2, replace=False))) for _ in "vc")
+        return column if column.categories else replace(column, valid=valid, critical=critical)
+
+    model = replace(frozen, schema=Schema(tuple(map(stated, frozen.schema.columns))))
+    edges = model.limits.edges().ravel()
+    with np.errstate(over="ignore"):
+        beside = [np.nextafter(edges[edges != 0], np.float32(end)) for end in (-np.inf, np.inf)]
+    tried = np.unique(np.concatenate([edges, *beside, [np.nan, -1e-30, 1e-30, 0.5, 1.5]]))
+    changed = np.resize(rows, (len(tried), rows.shape[1], rows.shape[1]))
+    changed[:, *np.diag_indices(rows.shape[1])] = tried[:, None]
+    changed = changed.reshape(-1, rows.shape[1])
+    assert_same_scores(score_in_onnxruntime(model, changed), model(changed))
+
+
+def test_an_rbf_with_a_distant_centre_does_not_overflow(frozen, rows):
+    count, heads = len(frozen.ramps.source), len(frozen.network.bias)
+    projection, centres = 20 * np.eye(count)[:, :1], np.array([[0.0], [20.0]])
+    term = Rbf(projection, np.zeros(1), centres, np.zeros(2), np.ones((2, heads)))
+    distant = replace(frozen, network=Network((term,), frozen.network.bias))
+    assert_same_scores(score_in_onnxruntime(distant, rows), distant(rows))
 
 
 def test_an_rbf_whose_features_mix_columns_is_left_as_it_is(frozen, rows):

@@ -8,12 +8,13 @@ from fewrisk.export.rewrites.decision_table import look_up_decision
 from fewrisk.export.rewrites.folded_fusion import fold_fusion
 from fewrisk.export.rewrites.shared_questions import share_questions
 from fewrisk.export.rewrites.squared_ramps import square_ramps
+from fewrisk.export.rewrites.stepped_checks import step_checks
 from fewrisk.export.tracing import Affine, Recorder, Tensor, Traced
 from fewrisk.frozen.model import FrozenModel
 
 Rewrite = Callable[[FrozenModel], FrozenModel]
 
-REWRITES: tuple[Rewrite, ...] = (fold_fusion, square_ramps, share_questions)
+REWRITES: tuple[Rewrite, ...] = (fold_fusion, square_ramps, share_questions, step_checks)
 
 
 def add_score(

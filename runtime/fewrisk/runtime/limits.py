@@ -30,6 +30,13 @@ class Limits:
         for at, own in enumerate(codes):
             self._codes[: len(own), at] = own
 
+    def edges(self) -> NDArray[np.float32]:
+        """Down each column, values among which are all those where a check's answer changes."""
+        last_code = np.where(self.is_category, self._accepted[1], 0)
+        codes = np.minimum.outer(np.arange(last_code.max() + 1, dtype=np.float32), last_code)
+        infinities = _ends([_UNBOUNDED] * len(last_code))
+        return np.vstack([self._accepted, self._valid, self._critical, infinities, codes])
+
     def with_codes_as_gaps(self, values: Values) -> Values:
         for codes in self._codes:
             values = np.where(values == codes, np.nan, values)

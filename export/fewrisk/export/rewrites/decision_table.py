@@ -14,25 +14,22 @@ from fewrisk.frozen.decision import Findings, decide
 def look_up_decision(log_odds: Any, findings: Findings) -> str:
     """The score [N, 5], from what `FrozenModel.assess` traced.
 
-    A row of the table holds a factor for each field of the score. The risks meet 1 or NaN. Log odds
-    of 0 stand in for the decision and the reasons, so those meet a half and the table doubles them.
+    A row of the table is the score of risks of 0. Adding the risks leaves NaN where none is due.
     """
     named: dict[str, Any] = findings._asdict()
     varying = {name: found for name, found in named.items() if _varies(found)}
     mixes = np.array(list(product((False, True), repeat=len(varying))))
     cases = {name: np.full((len(mixes), 1), _fixed(found)) for name, found in named.items()}
     cases |= dict(zip(varying, mixes.T[:, :, None], strict=True))
-    table = decide(np.ones((len(mixes), 3)), Findings(**cases)) * [1, 1, 1, 2, 2]
+    table = decide(np.zeros((len(mixes), 3)), Findings(**cases))
 
-    recorder, padded = log_odds.recorder, np.hstack([log_odds, np.zeros(2)])
+    recorder = log_odds.recorder
     passed: Any = np.hstack(list(varying.values()))
     bits = recorder.op("Cast", passed.tensor(), to=TensorProto.FLOAT)
     number = recorder.op("MatMul", 2.0 ** np.arange(len(varying))[::-1], bits)
-    factors = recorder.op(
-        "Gather", table, recorder.op("Cast", number, to=TensorProto.INT64), axis=0
-    )
-    risks: Any = probability(padded)
-    return str(recorder.op("Mul", recorder.op("Transpose", risks.tensor()), factors))
+    row = recorder.op("Gather", table, recorder.op("Cast", number, to=TensorProto.INT64), axis=0)
+    risks: Any = probability(log_odds)
+    return str(recorder.op("Gemm", risks.tensor(), np.eye(3, 5), row, transA=1))
 
 
 def _varies(found: Any) -> bool:

@@ -17,8 +17,8 @@ from fewrisk.frozen.model import FrozenModel
 from fewrisk.frozen.network import Rbf, Term
 from fewrisk.frozen.ramps import Inputs, Ramps
 
-# Lower exponents give subnormal kernel values, which are very slow on some CPUs.
-_LEAST_EXPONENT = -40.0
+# Each centre's constant moves from its exponent to its weights. Past this, float32 could overflow.
+_LARGEST_CONSTANT = 40.0
 # Up to this norm of the centres' weights in the first head, plain float32 sums are exact enough.
 _LARGE_WEIGHTS = 12.0
 
@@ -33,23 +33,22 @@ def square_ramps(model: FrozenModel) -> FrozenModel:
 
 @dataclass(frozen=True)
 class _ExpandedRbf:
-    """exp(ramps @ linear + bias + ramps² @ squares) @ weights."""
+    """exp(ramps @ linear + ramps² @ squares) @ weights."""
 
     linear: Array  # [ramps, centres]
-    bias: Array  # [centres]
     squares: Array  # [ramps, 1]
     weights: Array  # [centres, heads]
+    shares: Array  # [centres, 1]: the squares of the first head's weights, before that move.
 
     def __call__(self, inputs: Inputs) -> Array:
         ramps = inputs.ramps
-        shared, own = ramps**2 @ self.squares, ramps @ self.linear + self.bias
-        if (shares := self.weights[:, :1] ** 2).sum() > _LARGE_WEIGHTS**2:
+        shared, own = ramps**2 @ self.squares, ramps @ self.linear
+        if self.shares.sum() > _LARGE_WEIGHTS**2:
             # Nearly separable data gives neighbouring centres large weights that cancel. What their
             # exponents have in common is summed once, so that its rounding cancels too.
-            common = own @ (shares / shares.sum())
+            common = own @ (self.shares / self.shares.sum())
             shared, own = shared + common, own - common
-        exponents = own + computed_once(shared)
-        heads: Array = np.exp(np.clip(exponents, _LEAST_EXPONENT, -_LEAST_EXPONENT)) @ self.weights
+        heads: Array = np.exp(own + computed_once(shared)) @ self.weights
         return heads
 
     def mixed(self, matrix: Array) -> Self:
@@ -67,11 +66,13 @@ def _expanded(term: Rbf, ramps: Ramps) -> Term:
         linear[used, 0] += rest[1:]
         constant += rest[0]
     bias = term.centres @ term.shift - ((term.centres**2).sum(axis=1) + constant) / 2
+    if np.abs(bias).max() > _LARGEST_CONSTANT:
+        return term
     return _ExpandedRbf(
         term.projection @ term.centres.T - linear / 2,
-        bias + term.log_amplitudes,
         -squares / 2,
-        term.weights,
+        np.exp(bias + term.log_amplitudes)[:, None] * term.weights,
+        term.weights[:, :1] ** 2,
     )
 
 

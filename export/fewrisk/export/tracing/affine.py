@@ -17,7 +17,7 @@ from onnx import TensorProto
 from fewrisk.export.builder import GraphBuilder
 from fewrisk.frozen.arrays import Array
 
-_FAR_FROM_ZERO = 32  # In widths of a ramp. Nearer than this, float32 loses nothing that shows.
+_FAR_FROM_ZERO = 256  # In widths of a ramp. Nearer than this, float32 loses nothing that shows.
 
 
 class Tensor(NamedTuple):
@@ -135,20 +135,17 @@ class Recorder:
         weights = form.weights()
         assert (np.count_nonzero(weights, axis=0) == 1).all()
         slope = weights.sum(axis=0)
-        picked = self.op("Gather", source, np.abs(weights).argmax(axis=0)[None], axis=0)
+        units = self.op("Gather", source, np.abs(weights).argmax(axis=0), axis=0)
         # Moving to each line's zero first keeps float32 exact at a mean of 1e4 and a spread of 0.1.
         zero = (-form.bias / slope).astype(np.float32)
-        centred = self._lines(picked, np.ones(form.width), -zero)
+        units = self.op("Sub", units, zero[:, None])
         if np.abs(form.bias).max() > _FAR_FROM_ZERO:
-            # This changes no value, but keeps OpenVINO from merging the two lines into one.
-            centred = self.op("Max", centred, centred)
-        scaled = self._lines(centred, slope, form.bias + slope * zero)
-        return Tensor(self.op("Flatten", scaled, axis=2), form.width, raw=True)
-
-    def _lines(self, units: str, slope: Array, intercept: Array) -> str:
-        """`units * slope + intercept` for [1, units, N]: faster than even a lone Add."""
-        zeros, ones = np.zeros(len(slope)), np.ones(len(slope))
-        return self.op("BatchNormalization", units, slope, intercept, zeros, ones, epsilon=0.0)
+            # This changes no value, but keeps OpenVINO from multiplying before it subtracts.
+            units = self.op("Max", units, units)
+        units = self.op("Mul", units, slope[:, None])
+        if np.abs(rest := form.bias + slope * zero).max() > np.finfo(np.float32).eps:
+            units = self.op("Add", units, rest[:, None])
+        return Tensor(units, form.width, raw=True)
 
     def _stacked(self, tensors: list[Tensor]) -> Tensor:
         if len(tensors) == 1:
