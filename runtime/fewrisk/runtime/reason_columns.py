@@ -46,7 +46,7 @@ class ReasonColumns:
         notes: dict[int, dict[str, None]] = defaultdict(dict)
         for reason, found in cells.items():
             found, room = found & (held & reason.value > 0), np.full(len(rows), _MOST_NOTES)
-            for at in self._order[found.any(axis=0)[self._order]]:
+            for at in self._order[found.any(axis=0)[self._order]].tolist():
                 chosen = np.flatnonzero(found[:, at] & (room > 0))
                 room[chosen] -= 1
                 faults = self._faults(reason, at, values[chosen, at])

@@ -58,7 +58,7 @@ class Scores:
 
     @property
     def decision(self) -> NDArray[np.str_]:
-        return np.array(DECISIONS)[self.raw[:, 3].astype(np.intp)]
+        return np.asarray(np.array(DECISIONS)[self.raw[:, 3].astype(np.intp)])
 
     @property
     def reasons(self) -> NDArray[np.object_]:

@@ -48,8 +48,8 @@ class Block:
         return empty
 
     def _part(self, cells: pa.Table, rows: NDArray[np.int64]) -> "Block":
-        kept = np.intersect1d(list(self.problems), rows) if self.problems else ()
-        return Block(cells, rows, {int(row): self.problems[row] for row in kept})
+        kept = np.intersect1d(list(self.problems), rows).tolist() if self.problems else []
+        return Block(cells, rows, {row: self.problems[row] for row in kept})
 
 
 def block_of_rows(

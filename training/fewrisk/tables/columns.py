@@ -156,7 +156,7 @@ class _Judge:
         low, high = present.min(), present.max()
         if low == high != 0 and len(present) == len(values) and not self._is_checked:
             return "constant"
-        flag = low >= 0 and high <= 1 and bool(((present == 0) | (present == 1)).all())
+        flag = bool(low >= 0 and high <= 1 and ((present == 0) | (present == 1)).all())
         if high > 1 and not entry.is_wanted:
             if low >= 500 and personal.is_contact_heading(self.name):
                 return CONTACTS

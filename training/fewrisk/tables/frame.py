@@ -132,6 +132,6 @@ def _read_closely(
         raise FewriskError(f"column {quoted(name)}, row {row}: {unclear_mark(texts[unclear[0]])}")
     too_long = any(len(text) > 15 and text.strip().isdecimal() for text in texts)
     if readable == len(texts) and not is_code and not too_long:
-        return np.array(numbers, np.float64).take(positions)
+        return np.asarray(np.array(numbers, np.float64)[positions])
     kept = [None if fold(text) in GAPS else text.strip() for text in texts]
-    return np.array(kept, object).take(positions)
+    return np.asarray(np.array(kept, object)[positions])

@@ -79,7 +79,7 @@ def numbers_in(column: pa.ChunkedArray, marks: Marks) -> NDArray[np.float64]:
     if (values := plain_numbers(column, marks)) is not None:
         return values
     positions, texts = distinct_texts(column)
-    return np.array(list(map(read_number, settle(texts, marks)[0])), np.float64).take(positions)
+    return np.asarray(np.array([*map(read_number, settle(texts, marks)[0])], float)[positions])
 
 
 def _cast(column: pa.ChunkedArray) -> NDArray[np.float64] | None:

@@ -153,7 +153,7 @@ def _random_pairs(key: Array, random: np.random.Generator) -> tuple[Array, Array
 def _cluster_sizes(distances: Array, gap: float) -> Array:
     """How many of each row's neighbours, itself the first, come before a clear gap."""
     gaps = np.diff(np.log(distances[:, 1:] + 0.1 * distances[:, -1:] + 1e-12), axis=1)
-    return np.where(gaps.max(axis=1) > np.log(gap), gaps.argmax(axis=1) + 2, 1)
+    return np.asarray(np.where(gaps.max(axis=1) > np.log(gap), gaps.argmax(axis=1) + 2, 1))
 
 
 def _links(near: Array, chosen: Array) -> sparse.csr_array:

@@ -158,7 +158,7 @@ def _joined(unit: Array, shared: Array) -> Array:
     links = (np.ones(len(rows)), (unit[rows], len(unit) + shared[rows]))
     graph = sparse.coo_array(links, (2 * len(unit) + 1,) * 2)
     joined = np.unique(connected_components(graph, directed=False)[1][unit], return_inverse=True)[1]
-    largest = max(_largest_unit(len(unit)), np.bincount(unit).max())
+    largest = max(_largest_unit(len(unit)), int(np.bincount(unit).max()))
     return joined if np.bincount(joined).max() <= largest else unit
 
 
