@@ -1,7 +1,5 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
-# The release that fewrisk is tested with. For the newest: make test TORCH=torch
-TORCH ?= torch==2.13.0
 # On Linux, torch comes with gigabytes of CUDA. For the CPU build:
 # make demo TORCH_INDEX=https://download.pytorch.org/whl/cpu
 TORCH_INDEX ?=
@@ -26,7 +24,10 @@ lint: $(VENV)/.dev
 # One marker for each extra that has been installed.
 $(VENV)/.%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(if $(TORCH_INDEX),,@echo 'On Linux, torch can bring 3 GB of CUDA; the README shows how to leave that out.')
-	$(BIN)/pip install '$(TORCH)' $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)')
+ifdef TORCH_INDEX
+	$(BIN)/pip install torch --index-url '$(TORCH_INDEX)'
+else
+	@echo 'On Linux, torch can bring 3 GB of CUDA; the README shows how to leave that out.'
+endif
 	$(BIN)/pip install --editable '.[$*]'
 	touch $@

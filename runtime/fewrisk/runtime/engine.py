@@ -3,35 +3,14 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewrisk.runtime.errors import FewriskError
-
-
-def _refuse_a_build_for_numpy_1() -> None:
-    """Before 1.19, onnxruntime can crash the process as it is imported beside NumPy 2.
-
-    The name of its record gives its version, without the slow import of importlib.metadata.
-    """
-    spec = find_spec("onnxruntime")
-    if np.__version__.startswith("1.") or not spec or not spec.origin:
-        return
-    if any(Path(spec.origin).parents[1].glob("onnxruntime*-1.1[0-8].*.dist-info")):
-        raise FewriskError(
-            f"onnxruntime before 1.19 cannot run beside NumPy {np.__version__}; "
-            "run pip install 'onnxruntime>=1.19', or pip install 'numpy<2'"
-        )
-
-
-_refuse_a_build_for_numpy_1()
 # onnxruntime 1.29 and later reports to its makers from the moment it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import onnxruntime  # noqa: E402
+import onnxruntime
 
 
 def open_session(model: bytes, *, threads: int = 1) -> onnxruntime.InferenceSession:
