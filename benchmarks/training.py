@@ -22,7 +22,7 @@ def timed(work: Callable[[], object]) -> dict[str, float]:
     return {"cpu_s": time.process_time() - cpu, "wall_s": time.perf_counter() - wall}
 
 
-def suite(data: Path, regime: str, device: str) -> pd.DataFrame:
+def suite(data: Path, regime: str) -> pd.DataFrame:
     """The first fold of each table."""
     from benchmarks.peers import peer
 
@@ -30,7 +30,7 @@ def suite(data: Path, regime: str, device: str) -> pd.DataFrame:
     for name in table_names(data, "wide" if regime == "wide" else "suite"):
         table = load_table(data, name)
         for rows, _ in list(frozen_splits(data, name, "few" if regime == "few" else "full"))[:1]:
-            ours = timed(partial(table.fit, rows, device=device))
+            ours = timed(partial(table.fit, rows, device="cpu"))
             found[name] = {f"fewrisk {kind}": value for kind, value in ours.items()}
             if regime != "wide":
                 known = table.features.iloc[rows], table.outcome[rows]
@@ -40,7 +40,7 @@ def suite(data: Path, regime: str, device: str) -> pd.DataFrame:
     return pd.concat([frame, frame.agg(["mean"])])
 
 
-def large(data: Path, model: str, share: float, device: str) -> dict[str, float]:
+def large(data: Path, model: str, share: float) -> dict[str, float]:
     """A fit on `share` of diabetes130's patients, in a process of its own."""
     table = load_table(data, "diabetes130")
     patient = pd.factorize(table.groups)[0]
@@ -48,8 +48,8 @@ def large(data: Path, model: str, share: float, device: str) -> dict[str, float]
     rows, test = np.flatnonzero(draw < share), np.flatnonzero(draw >= share)
     fitted = []
     if model == "fewrisk":
-        table.fit(np.arange(300), device=device)  # Imports are not the fit.
-        cost = timed(lambda: fitted.append(table.fit(rows, device=device)))
+        table.fit(np.arange(300), device="cpu")  # Imports are not the fit.
+        cost = timed(lambda: fitted.append(table.fit(rows, device="cpu")))
     else:
         from benchmarks.peers import peer
 
@@ -64,19 +64,18 @@ def large(data: Path, model: str, share: float, device: str) -> dict[str, float]
 
 @click.command()
 @data_argument
-@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu")
 @click.option("--part", "parts", multiple=True, type=click.Choice(["few", "full", "wide", "large"]))
-def main(data: Path, device: str, parts: tuple[str, ...]) -> None:
+def main(data: Path, parts: tuple[str, ...]) -> None:
     """Time fits on the suite, the wide tables and diabetes130."""
-    load_table(data, "hcv").fit(device=device)  # Imports are not the fit.
+    load_table(data, "hcv").fit(device="cpu")  # Imports are not the fit.
     for part in parts or ("few", "full", "wide", "large"):
         if part == "large":
             runs = [(model, share) for share in (0.1, 1.0) for model in ("fewrisk", "catboost")]
             with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-                found = {run: pool.submit(large, data, *run, device).result() for run in runs}
+                found = {run: pool.submit(large, data, *run).result() for run in runs}
             frame = pd.DataFrame(found).T
         else:
-            frame = suite(data, part, device)
+            frame = suite(data, part)
         click.echo(f"\n{part}\n{frame.round(3).to_string()}")
 
 
