@@ -172,3 +172,31 @@ def test_a_skewed_column_accepts_nothing_far_beyond_every_survivor():
     ranges = accepted_ranges(values, np.zeros(2000, int), np.arange(2000), np.ones(2000, bool))
     assert (ranges.ends[:, 1] > 30).all()
     assert (ranges.ends[:, 1] < 80).all()
+
+
+def test_many_skewed_columns_do_not_widen_a_regulated_one():
+    random = np.random.default_rng(0)
+    enzymes = random.lognormal(3, 1, (300, 200))
+    pulse, potassium = random.normal(85, 15, 200), random.normal(4.3, 0.7, 200)
+    ends = ranges_of(pulse, potassium, *enzymes).ends
+    assert 25 < ends[0, 0] < ends[0, 1] < 180
+    assert 1 < ends[1, 0] < ends[1, 1] < 8
+    assert np.median(ends[2:, 1] / [ranges_of(each).ends[0, 1] for each in enzymes]) > 1.5
+
+
+def test_artefacts_that_no_margin_would_accept_widen_nothing():
+    random = np.random.default_rng(0)
+    pressures = random.normal(80, 10, (6, 1000))
+    lactate = random.lognormal(0, 0.6, 1000)
+    faulty = np.where(random.random(pressures.shape) < 0.02, 0, pressures)
+    ends, price = ranges_of(lactate, *faulty)
+    assert price > 0.1
+    assert ends[0, 1] == ranges_of(lactate, *pressures).ends[0, 1]
+
+
+@pytest.mark.parametrize("median", [3, 12])
+def test_a_zero_that_some_survivors_had_is_accepted_beside_values_near_it(median):
+    """A count of peaks, and a variability whose ordinary values run down towards 0."""
+    near = [1] * 30 if median == 3 else np.linspace(0.5, 4, 30)
+    values = np.concatenate([[0] * 5, near, [median - 1] * 60, [median] * 20, [median + 1] * 85])
+    assert ranges_of(values).ends[0, 0] == 0

@@ -12,25 +12,19 @@ from fewrisk.frozen.arrays import Array
 from fewrisk.training.folds import deal
 from fewrisk.training.safeguards.privacy import rounded_outward, without_extreme_patient
 
-
-class Margin(NamedTuple):
-    share: float
-    # Whether a positive column's upper distance is a ratio. That widens only skewed columns, such
-    # as enzymes, and hardly moves a vital sign.
-    upper_ratio: bool
-
-
 # Every column is one more chance to doubt an ordinary patient. A table gets the first of these
 # margins that takes `clear` from no more than `_PRICE` of held-out rows.
-MARGINS = (
-    Margin(0.5, upper_ratio=False),
-    *(Margin(share, upper_ratio=True) for share in (0.5, 0.6, 0.7, 0.8, 1.0, 1.25, 1.5)),
-)
-_PRICE, _FOLDS, _MOST_PRICED_ROWS = 0.05, 5, 5000
+MARGINS = (0.5, 0.6, 0.7, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0)
+_PRICE, _FOLDS, _MOST_PRICED_ROWS = 0.06, 5, 5000
+# Artefacts lie beyond any margin. So each step up must also spare this share of rows, on average.
+_LEAST_SAVING = 0.005
+# The body holds a pulse or a potassium in a narrow band, and soon dies outside it. So the margin
+# stops here below a positive column, and above one whose tail is within this factor of its median.
+_REGULATED_MARGIN, _REGULATED_FACTOR = 0.8, 2.0
 
 _TAIL_POINT = 0.98  # Of the values on one side, so usually the outer 1% of all lie beyond it.
 # A value over twice as far out as nine in ten on its side is an artefact, or a lucky survivor.
-_FENCE_POINT, _FENCE_FACTOR, _FEWEST_FOR_A_FENCE = 0.9, 2.0, 20
+_FENCE_POINT, _FEWEST_FOR_A_FENCE = 0.9, 20
 # A rare finding is vouched for by one non-event in this many, and always by this number of them.
 _ROWS_A_WITNESS, _ENOUGH_WITNESSES = 500, 5
 _NEAR_ZERO = 1 / 20  # Of the median. A column whose values go this low may also be 0.
@@ -40,7 +34,6 @@ class Tails(NamedTuple):
     low: float
     median: float
     high: float
-    greatest: float = np.inf  # Of all but the most extreme patient.
 
     @classmethod
     def of(cls, values: Array, outcome: Array, patient: Array) -> "Tails":
@@ -52,32 +45,21 @@ class Tails(NamedTuple):
         values, patient = values[well].astype(np.float64), patient[well]
         median = float(np.sort(values)[len(values) // 2])
         low, high = -_tail_point(-values, patient, -median), _tail_point(values, patient, median)
-        return cls(low, median, high, max(high, without_extreme_patient(values, patient).max()))
+        return cls(low, median, high)
 
-    def range(self, margin: Margin) -> tuple[float, float]:
-        low, median, high, _ = self
-        if margin.upper_ratio and low >= 0 and median > 0:
-            high *= (high / median) ** margin.share
-        else:
-            high += (high - median) * margin.share
+    def range(self, margin: float) -> tuple[float, float]:
+        low, median, high = self
+        limited = min(margin, _REGULATED_MARGIN)
+        is_regulated = low > 0 and high <= _REGULATED_FACTOR * median
+        high += (high - median) * (limited if is_regulated else margin)
         if low < 0:
-            low -= (median - low) * margin.share
+            low -= (median - low) * margin
         elif low <= _NEAR_ZERO * median:
             low = 0.0  # A count or an area. Below it, -1 can only be a code for something else.
         else:
             # A difference would soon pass 0, and accept a pulse of 15 or a value in a wrong unit.
-            low *= (low / median) ** margin.share
+            low *= (low / median) ** limited
         return low, high
-
-    def accepted(self, margin: Margin) -> tuple[float, float]:
-        """The range as it is saved: it ends within twice the margin of the greatest value.
-
-        A ratio alone would accept a creatinine of 40 where no survivor had over 14. The few rows
-        that this limit takes are not priced, lest they widen the margin of every other column.
-        """
-        low, high = self.range(margin)
-        limit = self.greatest + (self.greatest - self.median) * 2 * margin.share
-        return rounded_outward(low, min(high, limit), self.median)
 
 
 class Ranges(NamedTuple):
@@ -90,9 +72,9 @@ def accepted_ranges(matrix: Array, outcome: Array, patient: Array, calm: Array) 
     some = slice(None, None, -(-len(matrix) // _MOST_PRICED_ROWS))
     beyond, unheard_of = _held_out_checks(matrix[some], outcome[some], patient[some])
     prices = (beyond & calm[some, None]).mean(axis=0)
-    chosen = np.argmax(prices <= max(_PRICE, prices[-1]))
+    chosen = np.argmin(np.maximum(prices, _PRICE) + _LEAST_SAVING * np.arange(len(MARGINS)))
     tails = (Tails.of(values, outcome, patient) for values in matrix.T)
-    ends = [each.accepted(MARGINS[chosen]) for each in tails]
+    ends = [rounded_outward(*each.range(MARGINS[chosen]), each.median) for each in tails]
     return Ranges(np.array(ends), float(np.mean((beyond[:, chosen] | unheard_of) & calm[some])))
 
 
@@ -122,9 +104,14 @@ def _tail_point(values: Array, patient: Array, median: float) -> float:
     values = np.sort(without_extreme_patient(values[beyond], patient[beyond]))
     if len(values) >= _FEWEST_FOR_A_FENCE:
         inner = values[int(_FENCE_POINT * len(values))]
-        if inner * median > 0:
-            fence = median * (inner / median) ** _FENCE_FACTOR
-        else:
-            fence = median + (inner - median) * _FENCE_FACTOR
-        values = values[values <= fence]
+        step = np.diff(np.unique([median, *values])).min()  # In a count, 0 is no further than this.
+        values = values[values <= max(twice_as_far(inner, median), inner + step)]
     return float(np.interp(_TAIL_POINT * (len(values) - 1), np.arange(len(values)), values))
+
+
+def twice_as_far(point: float, median: float) -> float:
+    """As a ratio where both have one sign. That never reaches 0, so an answer near 0 becomes 0."""
+    if point * median <= 0:
+        return 2 * point - median
+    ratio = (point / median) ** 2
+    return median * ratio if ratio > _NEAR_ZERO else 0.0

@@ -20,7 +20,7 @@ from fewrisk.training.held_out import HeldOut
 from fewrisk.training.model import Model, Record
 from fewrisk.training.safeguards.fitting import is_unproven, shortest_float32, with_gap_costs
 from fewrisk.training.safeguards.privacy import rounded_outward
-from fewrisk.training.safeguards.ranges import Margin, Tails
+from fewrisk.training.safeguards.ranges import MARGINS, Tails, twice_as_far
 from fewrisk.training.settings import Settings
 from fewrisk.training.storage.layout import (
     FLAG,
@@ -40,8 +40,6 @@ from fewrisk.training.storage.layout import (
 
 _GAP_FILL = -(2.0**100)  # A ramp with this fill was the flag of a gap.
 _SYNTHETIC_ROWS, _EXTREME_SHARE = 1000, 0.1
-# The 5% and 95% points of all rows stand in for the tail points, so their margin is wider.
-_MARGIN = Margin(1.75, upper_ratio=True)
 
 
 def _term(weights: Array, bias: Array, squares: Array | None, heads: Array) -> Term:
@@ -73,8 +71,10 @@ def _ramps(old: Any, width: int) -> Ramps:
 def _profile(low: float, high: float, quantiles: tuple[float, ...], **rest: Any) -> Profile:
     """The range reached twice the training range past its extremes, and could give them away."""
     if quantiles:
-        tails = Tails(*quantiles[::2])
-        least, most = tails.range(_MARGIN)
+        # The file has no tail points, only the 5% and 95% points of all rows.
+        lower, median, upper = quantiles[::2]
+        tails = Tails(twice_as_far(lower, median), median, twice_as_far(upper, median))
+        least, most = tails.range(MARGINS[0])
         # Where most rows share one value, the quantiles say too little of the others.
         if tails.low < tails.median:
             low = max(low, least)
