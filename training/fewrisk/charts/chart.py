@@ -127,7 +127,7 @@ def _since_admission(
     # With no time, an age was known at admission. A stray heart rate may be from the future.
     untimed = np.isnan(seconds) & ~np.isnan(value)
     lost = Counter[str]()
-    for code in np.unique(signal[untimed]):
+    for code in np.unique(signal[untimed]).tolist():
         own = (signal == code) & ~np.isnan(value)
         if len(np.unique(patient[own & untimed])) > len(np.unique(patient[own])) / 2:
             seconds[own & untimed] = 0

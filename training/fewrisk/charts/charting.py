@@ -105,7 +105,7 @@ def _stand_in(fresh: dict[str, Mask], while_overdue: Mask, otherwise: Mask) -> s
 
 
 def _share(holds: Mask, among: Mask) -> float:
-    return float(holds[among].sum() / max(1, among.sum()))
+    return float(holds[among].sum() / max(1, int(among.sum())))
 
 
 def _numbers(column: pd.Series) -> Hours:

@@ -29,7 +29,8 @@ HOURS = 48
 def simulate_stay(random: np.random.Generator, decline: float) -> pd.DataFrame:
     """Hours, name and value of a patient who worsens by `decline`, from 0 to 1, during the stay."""
     onset = random.uniform(0, 0.6 * HOURS)
-    parts = [([0.0], "Age", [np.clip(random.normal(62 + 12 * decline, 13), 18, 95).round()])]
+    age = np.clip(random.normal(62 + 12 * decline, 13), 18, 95).round()
+    parts = [(np.zeros(1), "Age", np.array([age]))]
     for name, vital in _VITALS.items():
         gaps = vital.every_hours * random.uniform(0.7, 1.3, int(2 * HOURS / vital.every_hours))
         hours = (random.uniform(0, 0.4) + gaps.cumsum() - gaps[0]).round(2)

@@ -47,7 +47,7 @@ def importance_rows(
 
     A fold counts by the rarer of its test `outcomes`, since an AUROC on a tiny site is mere luck.
     """
-    weights = [max(np.bincount(each, minlength=2).min(), 1e-9) for each in outcomes]
+    weights = [max(float(np.bincount(each, minlength=2).min()), 1e-9) for each in outcomes]
     weighted = [fold * weight / sum(weights) for fold, weight in zip(folds, weights, strict=True)]
     total = pd.concat(weighted).groupby(level=0, sort=False).sum(min_count=1)
     total = total.sort_values(["auroc_lost", "attention"], ascending=False, kind="stable")

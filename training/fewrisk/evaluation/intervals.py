@@ -47,7 +47,8 @@ def estimate(
 ) -> Estimates:
     patient, scored = np.unique(patient, return_inverse=True)[1], scored_rows(models)
     judges = [Figures(outcome, patient, scored, each, threshold) for each in models.values()]
-    parts = [[judge(weights) for judge in judges] for weights in _weights(patient.max() + 1, seed)]
+    count = int(patient.max()) + 1
+    parts = [[judge(weights) for judge in judges] for weights in _weights(count, seed)]
     draws = {
         model: {name: np.concatenate([part[name] for part in own]) for name in own[0]}
         for model, own in zip(models, zip(*parts, strict=True), strict=True)

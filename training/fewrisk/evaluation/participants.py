@@ -44,8 +44,8 @@ def _described(column: Column, values: Array, outcome: Array, patient: Array) ->
     rest = known.copy()
     for rows in (levels or {}).values():
         rest[rows] = False
-    lines = {_MEASURED if levels is None else _OTHER: rest, MISSING: ~known}
-    lines = (levels or {}) | {name: np.flatnonzero(at) for name, at in lines.items() if at.any()}
+    masks = {_MEASURED if levels is None else _OTHER: rest, MISSING: ~known}
+    lines = (levels or {}) | {name: np.flatnonzero(at) for name, at in masks.items() if at.any()}
     entry: dict[str, Any] = {"column": column.name, "unit": unit_of(column)}
     for side, rows in (("events", outcome == 1), ("others", outcome == 0)):
         counts = _suppressed({name: patient[at[rows[at]]] for name, at in lines.items()})

@@ -181,7 +181,7 @@ def _prior_warnings(models: Sequence[RiskClassifier], study: Study) -> Iterator[
     """Of stated directions and of `--from`. The folds' doubts differ only in their figures."""
     record = max((model.model_.record for model in models), key=lambda each: len(each.prior_doubts))
     for source in record.sources:
-        if (source.rows, source.events) == (len(study.outcome), study.outcome.sum()):
+        if (source.rows, source.events) == (len(study.outcome), int(study.outcome.sum())):
             text = (
                 f"{source.name} had as many rows and events as this table. If it was trained on "
                 "this table, it has seen the test rows, and the figures are too good."

@@ -13,7 +13,8 @@ _BLOCK_VALUES, _LEAST_BLOCK_ROWS = 16384, 64
 
 def row_sums(matrix: Array) -> Array:
     """[N, k] to [N, 1]."""
-    return matrix @ np.ones((matrix.shape[1], 1))
+    sums: Array = matrix @ np.ones((matrix.shape[1], 1))
+    return sums
 
 
 def in_blocks(equation: Callable[[Array], Array], matrix: Array) -> Array:

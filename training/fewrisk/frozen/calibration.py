@@ -20,7 +20,8 @@ class Calibration:
     variance: float  # Of the log odds, from not knowing these two exactly.
 
     def log_odds(self, latent: Array) -> Array:
-        return self.slope * latent + self.intercept
+        log_odds: Array = self.slope * latent + self.intercept
+        return log_odds
 
 
 def with_interval(log_odds: Array, variance: Array) -> Array:

@@ -24,7 +24,8 @@ class Linear:
     weights: Array  # [ramps, heads]
 
     def __call__(self, inputs: Inputs) -> Array:
-        return inputs.ramps @ self.weights
+        heads: Array = inputs.ramps @ self.weights
+        return heads
 
     def mixed(self, matrix: Array) -> Self:
         return replace(self, weights=self.weights @ matrix)
@@ -45,8 +46,9 @@ class Rbf:
 
     def __call__(self, inputs: Inputs) -> Array:
         z = inputs.ramps @ self.projection + self.shift
-        kernel: Array = np.exp(self.log_amplitudes - squared_distances(z, self.centres) / 2)
-        return kernel @ self.weights
+        kernel = np.exp(self.log_amplitudes - squared_distances(z, self.centres) / 2)
+        heads: Array = kernel @ self.weights
+        return heads
 
     def mixed(self, matrix: Array) -> Self:
         return replace(self, weights=self.weights @ matrix)
@@ -61,8 +63,9 @@ class Perceptron:
     weights: Array  # [units, heads]
 
     def __call__(self, inputs: Inputs) -> Array:
-        hidden: Array = np.maximum(inputs.ramps @ self.hidden_weights + self.hidden_bias, 0)
-        return hidden @ self.weights
+        hidden = np.maximum(inputs.ramps @ self.hidden_weights + self.hidden_bias, 0)
+        heads: Array = hidden @ self.weights
+        return heads
 
     def mixed(self, matrix: Array) -> Self:
         return replace(self, weights=self.weights @ matrix)
@@ -82,7 +85,8 @@ class Trees:
 
     def __call__(self, inputs: Inputs) -> Array:
         reached = np.take_along_axis(self.leaves.T, self.leaf(inputs), axis=0)
-        return row_sums(reached) @ self.weights
+        heads: Array = row_sums(reached) @ self.weights
+        return heads
 
     def leaf(self, inputs: Inputs) -> Array:
         """Where each patient ends in each tree [N, trees]."""

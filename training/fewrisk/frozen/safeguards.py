@@ -32,12 +32,12 @@ class Safeguards:
 
     def hidden_log_odds(self, gaps: Array) -> Array:
         """How much higher the log odds could be with the gaps filled in [N, 1]."""
-        costs: Array = np.array([[profile.gap_cost] for profile in self.profiles])
-        return gaps @ costs
+        hidden: Array = gaps @ np.array([[profile.gap_cost] for profile in self.profiles])
+        return hidden
 
     def gap_variance(self, gaps: Array) -> Array:
-        variances: Array = np.array([[profile.gap_variance] for profile in self.profiles])
-        return gaps @ variances
+        added: Array = gaps @ np.array([[profile.gap_variance] for profile in self.profiles])
+        return added
 
     def synthetic_rows(self, count: int) -> Array:
         """Plausible rows, with no gaps, that belong to no patient: each column is drawn alone."""

@@ -109,7 +109,7 @@ def _prepared(
     affordable = int(tuned.MOST_CELLS / features_a_column.sum())
     columns, bases, kept, features = [], [], [], []
     for whole, known in zip(samples, guidance, strict=True):
-        rarer = np.bincount(whole.outcome).min()
+        rarer = int(np.bincount(whole.outcome).min())
         sample = whole.case_control(max(affordable // 2, affordable - rarer), draws.random)[1]
         columns.append(own := strongest_columns(sample, levels, known, wide=wide))
         kept.append(replace(sample, matrix=sample.matrix[:, own]))

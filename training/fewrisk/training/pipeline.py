@@ -95,7 +95,8 @@ def learn(
             learner.heads(network, sample.matrix[rows])
             for learner, network, rows in zip(learners, networks, folds, strict=True)
         ]
-        return np.concatenate(parts)[np.argsort(np.concatenate(folds))]
+        heads: Array = np.concatenate(parts)[np.argsort(np.concatenate(folds))]
+        return heads
 
     heads = held_out([learner.network for learner in learners])
     if final.prototypes is not None:

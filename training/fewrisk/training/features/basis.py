@@ -124,9 +124,9 @@ def _draft(columns: list[Column], sample: Sample, *, wide: bool) -> tuple[Draft,
     gap_statistics = score_statistics(np.isnan(sample.matrix).astype(np.float32), sample)
 
     draft = Draft()
-    for at in np.argsort(-ranks):
+    for at in np.argsort(-ranks).tolist():
         column = columns[at]
-        ramps = 1 + sum(ranks[at] < most for most in tuned.RANKS_WITH_ANOTHER_RAMP)
+        ramps = 1 + sum(int(ranks[at]) < most for most in tuned.RANKS_WITH_ANOTHER_RAMP)
         before = len(draft.features)
         column.add_to(
             draft,

@@ -78,7 +78,9 @@ def _perceptron(
     second, level = draws.normal(_UNITS, 1) / (3 * _UNITS) ** 0.5, torch.zeros(1)
     parameters = [each.requires_grad_() for each in (first, bias, second, level)]
     optimiser = torch.optim.Adam(parameters, fused=True)
-    for step, rows in enumerate(random.choice(len(ramps), (_STEPS, _BATCH), p=shares)):
+    for step, rows in enumerate(
+        torch.tensor(random.choice(len(ramps), (_STEPS, _BATCH), p=shares))
+    ):
         optimiser.param_groups[0]["lr"] = _RATE * (1 - step / _STEPS)
         said = torch.relu(inputs[rows] @ first + bias) @ second + level
         optimiser.zero_grad()
