@@ -181,6 +181,24 @@ def test_cuda_agrees_with_the_cpu_and_with_itself(method):
     assert np.abs(first - cpu).mean() < 0.005
 
 
+@pytest.mark.cuda
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_cuda_takes_every_kind_of_prior_knowledge(ward_model, tmp_path):
+    ward_model.save(tmp_path / "source.fewrisk")
+    frame, outcome, _ = patients(600, seed=1)
+    known = {
+        "dictionary": {"columns": {"age": {"effect": "rises"}}},
+        "start_from": [tmp_path / "source.fewrisk"],
+    }
+    cpu, cuda = (
+        RiskClassifier(device=device, **known)
+        .fit(frame, outcome, groups=np.arange(600) // 2, sample_weight=1 + np.arange(600) % 3)
+        .predict_proba(frame)
+        for device in ("cpu", "cuda")
+    )
+    assert np.abs(cuda - cpu).mean() < 0.005
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
 def test_cuda_is_refused_where_there_is_none():
     with pytest.raises(FewriskError, match="finds no GPU"):
