@@ -21,7 +21,7 @@ INPUT = "features"
 OUTPUT = "score"
 
 # Rows go through the graph in blocks of about this many values, which keeps them in the cache.
-_BLOCK_VALUES, _LEAST_BLOCK_ROWS = 32768, 256
+_BLOCK_VALUES, _LEAST_BLOCK_ROWS = 32768, 512
 # The keys are floats, as the graph's answers are: a dict finds those faster than equal integers.
 _DECISION_NAMES = {float(code): name for code, name in enumerate(DECISIONS)}
 _new_tuple = tuple.__new__  # Twice as fast as calling Score.
