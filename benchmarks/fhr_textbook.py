@@ -21,7 +21,7 @@ from fewrisk.runtime.monitor import Monitor
 
 Numbers = NDArray[np.float64]
 
-TRIALS = 24
+TRIALS, FALLS = 24, 400
 RECOVERY_MINUTES = 42
 
 
@@ -119,6 +119,30 @@ def try_pattern(monitor: Monitor, name: str, trial: int) -> tuple[float, float, 
     return alarmed[alarmed > start].min(initial=np.inf) - start, *ended
 
 
+def report_falls(monitor: Monitor) -> None:
+    """The mildest fall is the last to cross a limit, so it is tried in many more shapes."""
+    shapes = {  # The slope's least and most minutes, the most variability, and gaps a minute.
+        "a slope of up to a minute": (0.01, 1, 1, 0),
+        "the same, with 1.6 times the variability": (0.01, 1, 1.6, 0),
+        "the same, with a gap of up to 12 s a minute": (0.01, 1, 1, 1),
+        "a slope of 1 to 1.5 minutes": (1, 1.5, 1, 0),
+        "a slope of 1.5 to 2 minutes": (1.5, 2, 1, 0),
+    }
+    for name, (least, most, variability, gaps) in shapes.items():
+        delays = []
+        for trial in range(FALLS):
+            random = np.random.default_rng([trial, *name.encode()])
+            labour = Labour(random, random.uniform(0, (0, 4, 35)[trial % 3]), 6, after=0)
+            rate = 90 + labour.variability * variability * random.uniform(0.5, 1)
+            trace = labour.samples(rate, random.uniform(least, most))
+            for at in random.integers(labour.time.size, size=round(gaps * labour.time[-1])):
+                trace[0, at : at + random.integers(49)] = 0
+            monitor.reset()
+            delays.append(minutes_with(monitor.push(*trace), HIGH).min(initial=99) - labour.start)
+        timely = sum(0 < delay <= 4 for delay in delays)
+        print(f"A fall to 90, {name}: {timely} of {FALLS} in 4 minutes, slowest {max(delays):.1f}")
+
+
 def report_normal(monitor: Monitor) -> None:
     alarms, clear = [], []
     for trial in range(TRIALS):
@@ -163,6 +187,7 @@ def report(monitor: Monitor) -> None:
         print(
             f"| {name} | {minutes} | {(raised <= minutes).sum()} |", *(f"{t:.1f} |" for t in times)
         )
+    report_falls(monitor)
     report_normal(monitor)
     report_faults(monitor)
 

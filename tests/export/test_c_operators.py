@@ -78,6 +78,8 @@ CASES = [
     Op("Add", Op("Gemm", 0 * COUNTS, VECTOR), 1.0),
     Op("Clip", "x", -0.5, 0.7),
     Op("Clip", "x", "", 0.7),
+    Op("HardSigmoid", "x", alpha=0.7, beta=0.2),
+    Op("HardSigmoid", "x", alpha=-(2.0**60), beta=2.0**59),
     Op("ThresholdedRelu", "wild", alpha=0.5),
     Op("BatchNormalization", "x", *random.uniform(0.5, 2, (4, 4)), epsilon=0.1),
     Op("Concat", "x", Op("Neg", "column"), weights(1, 4, 2), axis=-1),

@@ -9,7 +9,8 @@ from fewrisk.fhr.extractor import FeatureExtractor
 from fewrisk.recordings.simulate import simulate_labour
 from fewrisk.runtime.engine import open_session
 from fewrisk.runtime.errors import FewriskError
-from fewrisk.signals.series import Runs, Series
+from fewrisk.signals.runs import Runs
+from fewrisk.signals.series import Series
 
 SECONDS = np.arange(7200) / 4
 ONSETS = np.arange(150, 1650, 180)
@@ -193,8 +194,8 @@ def test_annotation_places_events_in_a_long_trace(minutes):
 def test_run_sums_equal_a_loop_on_random_masks():
     graph = GraphBuilder()
     values = Series(graph, graph.input("values", ["N", 1, 16]), 16)
-    runs = Runs(values > 0.0)
-    model = graph.finish({"sums": (runs.spread(runs.sums(values)).name, ["N", 1, 16])})
+    runs = Runs.of(values.over(0.0))
+    model = graph.finish({"sums": (runs.spread(runs.sums(values.positive())).name, ["N", 1, 16])})
     rows = np.random.default_rng(3).integers(-3, 6, (300, 16)).astype(np.float32)
     rows[:4] = [[1] * 16, [0] * 16, [1, 0] * 8, [0, 1] * 8]
     sums = open_session(model.SerializeToString()).run(None, {"values": rows[:, None]})[0]

@@ -52,6 +52,23 @@ def test_a_collapse_sounds_within_four_minutes_and_ends_within_five(watch, level
     assert events[8].priority != "high"
 
 
+@pytest.mark.parametrize("first_step", [0.05, 0.25, 0.5])
+@pytest.mark.parametrize(("ramp", "waver"), [(80, 0), (30, 11)])
+def test_a_slow_or_wavering_fall_sounds_within_four_minutes(watch, ramp, waver, first_step):
+    part = fall(4, 90, ramp)
+    part[0] += waver * np.sin(np.arange(4 * MINUTE) / 25)
+    assert first(watch(part, before=2 - first_step), "bradycardia", ["high"]) <= 4
+
+
+@pytest.mark.parametrize(
+    "part", [fall(2.3, 85, 0), fall(2.3, 85, 40), fall(4, 104, 60)], ids=["abrupt", "brief", "mild"]
+)
+def test_a_lesser_fall_raises_no_high_alarm(watch, part):
+    minutes = part.shape[1] / MINUTE
+    events = watch(part, trace(3), before=8 - minutes)  # A step comes just as it ends.
+    assert "high" not in {event.priority for event in events}
+
+
 def test_a_collapse_in_a_ragged_signal_sounds_too(watch):
     ragged = fall(4, 70)
     ragged[0, np.arange(4 * MINUTE) % 120 < 35] = 0
@@ -266,7 +283,7 @@ def test_a_model_that_saw_only_decelerations_calls_a_quiet_trace_clear(study):
     features, outcome = study
     decelerating = features.filter(like="deceleration_depth").min(axis=1) > 0
     model = RiskClassifier(random_state=0).fit(features[decelerating], outcome[decelerating])
-    event = Monitor(ModelFile(build_monitor(model))).push(*trace(31, spread=4))[-1]
+    event = Monitor(ModelFile(build_monitor(model))).push(*trace(31))[-1]
     assert (event.decision, event.reasons) == ("clear", ())
 
 

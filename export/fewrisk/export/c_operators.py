@@ -97,6 +97,11 @@ def sigmoid(program: Program, x: Value) -> Value:
     return program.formula("1.0f / (1.0f + {0})", exp(program, program.formula("-{0}", x)))
 
 
+def hard_sigmoid(program: Program, x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
+    ramp = program.formula("{0} * {1} + {2}", x, constant(alpha), constant(beta))
+    return clip(program, ramp, constant(0.0), constant(1.0))
+
+
 def thresholded_relu(program: Program, x: Value, *, alpha: float = 1.0) -> Value:
     return program.formula("{0} > {1} ? {0} : 0.0f", x, constant(alpha))
 
@@ -247,6 +252,7 @@ OPERATORS: dict[str, Callable[..., Value]] = {
     "Gather": gather,
     "GatherElements": gather_elements,
     "Gemm": gemm,
+    "HardSigmoid": hard_sigmoid,
     "MatMul": matrix_product,
     "Max": partial(_of_all, MAX),
     "MaxPool": c_windows.max_pool,

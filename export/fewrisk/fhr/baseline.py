@@ -39,10 +39,10 @@ def _trust(trace: Trace, squeeze: Series, definition: Definition) -> Series:
     half minutes around it that no acceleration could explain the gap.
     """
     lagged = squeeze.delayed(epochs(definition.response_lag_seconds))
-    squeezed = (lagged / definition.resting_share).squared() + 1.0
+    squeezed = (lagged * (1 / definition.resting_share)).squared() + 1.0
 
     share = trace.valid.block_mean(BLOCK_EPOCHS)
-    levels = ratio(trace.measured.block_mean(BLOCK_EPOCHS), share).only(share > 0.3)
+    levels = ratio(trace.measured.block_mean(BLOCK_EPOCHS), share) * share.over(0.3)
     reach = _blocks(definition.sunken_minutes)
     under = levels.moving_max(reach, reach).repeated(BLOCK_EPOCHS) - trace.bridged
     # The floor keeps the eighth power clear of subnormal numbers, which are slow on some CPUs.
@@ -55,7 +55,7 @@ def _steadiness(trace: Trace, definition: Definition) -> Series:
     level = masked_mean(trace.bridged, trace.covered, EVENT_TAPS)
     reach = epochs(definition.steady_seconds)
     highest = (level * trace.covered).moving_max(reach, reach)
-    lowest = (trace.covered > 0.5).choose(level, definition.highest_bpm).moving_min(reach, reach)
+    lowest = (level + trace.covered.under(0.5) * definition.highest_bpm).moving_min(reach, reach)
     return trace.covered / (((highest - lowest) / definition.steady_bpm).squared() + 1.0).squared()
 
 

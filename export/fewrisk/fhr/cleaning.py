@@ -32,29 +32,27 @@ def clean_heart_rate(graph: GraphBuilder, window: str, definition: Definition) -
     # NaN fails both comparisons, so it leaves here, before any operator that backends differ on.
     plausible = (raw > definition.lowest_bpm - 0.1) & (raw < definition.highest_bpm + 0.1)
     samples = plausible.choose(raw, 0.0)
-    sums, highest = samples.block_mean(BEAT_SAMPLES), samples.block_max(BEAT_SAMPLES)
     share = plausible.ones().block_mean(BEAT_SAMPLES)
-    beats = ratio(sums, share)
+    beats = ratio(samples.block_mean(BEAT_SAMPLES), share)
 
-    steady = ((share > 0.5) & (highest - beats < definition.jump_bpm)).ones()
+    jump = samples.block_max(BEAT_SAMPLES) - beats
+    steady = share.over(0.5) * jump.under(definition.jump_bpm)
     ten_seconds_each_way = np.ones(17)
     surroundings = masked_mean(beats * steady, steady, ten_seconds_each_way)
-    beats_valid = steady.only(abs(beats - surroundings) < definition.spike_bpm)
+    beats_valid = steady * abs(beats - surroundings).under(definition.spike_bpm)
     beats = beats * beats_valid
 
     beats_share = beats_valid.block_mean(BEATS_AN_EPOCH)
     measured = ratio(beats.block_mean(BEATS_AN_EPOCH), beats_share)
-    has_signal = beats_share > 0.0
-    valid = has_signal.ones()
+    valid = beats_share.over(0.0)
 
     reach = epochs(definition.bridged_seconds / 2)
     # Closing the mask fills only gaps with signal on both sides; the window's ends are not signal.
     flat = np.ones(2 * reach + 1)
-    interior = (valid.filtered(flat) > 0.5).ones().filtered(flat) > flat.size - 0.5
-    covered = (has_signal | interior).ones()
+    covered = valid.at_least(valid.moving_any(reach, reach).filtered(flat).over(flat.size - 0.5))
     distance = np.abs(np.arange(-2 * reach, 2 * reach + 1)).clip(min=1)
     nearby = masked_mean(measured, valid, 1 / distance**2)
-    bridged = has_signal.choose(measured, nearby * covered)
+    bridged = measured + nearby * (covered - valid)
     paired = covered * covered.delayed()
     change = abs(bridged.steps()) * paired
     return Trace(beats, beats_valid, measured, valid, bridged, covered, change, paired)
@@ -71,12 +69,12 @@ class Rate:
 def with_extreme_rates(trace: Trace, window: str, definition: Definition) -> Rate:
     """The features drop rates under 50 and over 220 as artefacts. An alarm cannot afford to."""
     raw = _every_fifth(trace.valid.graph, window, 0, definition)
-    reported = (raw > LOWEST_BPM - 0.1) & (raw < HIGHEST_BPM + 0.1)
-    extreme = reported & ((raw < definition.lowest_bpm) | (raw > definition.highest_bpm))
-    share = extreme.ones().block_mean(BEATS_AN_EPOCH)
-    mean = ratio(extreme.choose(raw, 0.0).block_mean(BEATS_AN_EPOCH), share)
-    mostly = share > 0.5
-    return Rate(mostly.choose(mean, trace.measured), mostly.choose(1.0, trace.valid))
+    raw = ((raw > LOWEST_BPM - 0.1) & (raw < HIGHEST_BPM + 0.1)).choose(raw, definition.lowest_bpm)
+    extreme = raw.under(definition.lowest_bpm) + raw.over(definition.highest_bpm)
+    share = extreme.block_mean(BEATS_AN_EPOCH)
+    mean = ratio((raw * extreme).block_mean(BEATS_AN_EPOCH), share)
+    mostly = share.over(0.5)
+    return Rate(mean * mostly + trace.measured * share.under(0.5), trace.valid.at_least(mostly))
 
 
 def clean_toco(graph: GraphBuilder, window: str, definition: Definition) -> Series:

@@ -41,7 +41,7 @@ class EventRule:
     strength_bpm: float  # The least distance that makes an event of the shortest run.
     unrest_weight: float
     opposite_weight: float
-    longest_seconds: float | None = None
+    longest_seconds: float = 86_400.0  # No limit.
 
 
 @dataclass(frozen=True)

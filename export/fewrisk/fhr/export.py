@@ -45,9 +45,8 @@ def build_monitor(estimator: "RiskClassifier", rule: AlarmRule | None = None) ->
     graph = GraphBuilder()
     step = add_step(graph, partial(add_score, graph, model.frozen), used, definition, rule)
     widths = {name: sum(part.length for part in parts) for name, parts in step.outputs.items()}
-    monitor = graph.finish(
-        {name: (stack(graph, parts), ["N", widths[name]]) for name, parts in step.outputs.items()}
-    )
+    outputs = {name: (stack(graph, step.outputs[name]), ("N", widths[name])) for name in widths}
+    monitor = graph.finish(outputs)
 
     windows = _synthetic_windows(definition)
     rows = [[found[name] for name in used] for found, _ in map(extractor.measure, windows)]

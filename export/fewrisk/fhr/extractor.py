@@ -11,7 +11,7 @@ from fewrisk.fhr.definition import EPOCH_SAMPLES, Definition
 from fewrisk.fhr.features import analyse
 from fewrisk.recordings.recording import Floats
 from fewrisk.runtime.engine import open_session
-from fewrisk.signals.series import stack
+from fewrisk.signals.series import gathered, stack
 
 QUALITY = ("signal_loss", "toco_loss")
 BATCH = 8  # Windows a call: more only leaves the cache.
@@ -46,9 +46,10 @@ def build_feature_graph(definition: Definition) -> tuple[onnx.ModelProto, list[s
         found.decelerations.inside,
         found.uterus.contractions.inside,
     )
+    features = gathered(list(found.features.values()))
     model = graph.finish(
         {
-            "features": (stack(graph, list(found.features.values())), ["N", len(found.features)]),
+            "features": (stack(graph, [features]), ["N", features.length]),
             "quality": (stack(graph, quality), ["N", len(quality)]),
             "marks": (
                 graph.op("Concat", *(mark.name for mark in marks), axis=1),

@@ -9,7 +9,18 @@ from fewrisk.fhr.baseline import find_baseline
 from fewrisk.fhr.cleaning import Trace, clean_heart_rate, clean_toco
 from fewrisk.fhr.definition import EPOCHS_A_MINUTE, Definition, epochs
 from fewrisk.fhr.events import Events, Uterus, find_excursions, find_late_starts, read_toco
-from fewrisk.signals.series import Series, ratio
+from fewrisk.signals.series import Series, gathered, layered, ratio
+
+FEATURES = (
+    *("baseline", "baseline_lowest", "baseline_highest"),
+    *("short_term_variation", "long_term_variation"),
+    *("decelerative_capacity", "accelerative_capacity"),
+    *("deceleration_depth", "deceleration_longest", "deceleration_count", "deceleration_time"),
+    *("deceleration_area", "deceleration_prolonged_time"),
+    *("distance_from_baseline", "deficit_area", "recent_deficit_area", "bradycardia_area"),
+    *("acceleration_count", "acceleration_area"),
+    *("contraction_count", "contractions_with_deceleration", "contractions_with_late_deceleration"),
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,7 @@ class Analysis:
     features: dict[str, Series]
     trace: Trace
     baseline: Series
+    above: Series  # The rate less the baseline, and 0 where it is not covered.
     accelerations: Events
     decelerations: Events
     uterus: Uterus
@@ -30,49 +42,44 @@ def analyse(graph: GraphBuilder, window: str, definition: Definition) -> Analysi
     prsa = _prsa(trace)
     uterus = read_toco(clean_toco(graph, window, definition), definition)
     baseline = find_baseline(trace, uterus.squeeze, definition)
-    accelerations, decelerations = find_excursions(trace, baseline, definition)
+    above = (trace.bridged - baseline) * trace.covered
+    accelerations, decelerations = find_excursions(trace, above, definition)
 
     # Totals are scaled to the time with signal, or a lost signal would read as a quiet trace.
     covered = trace.covered.total()
-    per_epoch = (covered > 0.5).choose(covered, np.nan).op("Reciprocal")
-    per_window = per_epoch * baseline.length
-    unknown = per_epoch * 0.0  # NaN with no signal at all, and otherwise 0.
-    has_signal = trace.covered > 0.5
-    prolonged = (decelerations.seconds > definition.prolonged_seconds).ones()
-    highest = (baseline * trace.covered).highest()
-    deficit = (highest - trace.bridged - definition.deficit_bpm).at_least(0.0)
-
-    def mean_over_time(values: Series) -> Series:
-        return (values * trace.covered).total() * per_epoch
-
-    unscaled = {
-        "baseline_lowest": has_signal.choose(baseline, definition.highest_bpm).lowest(),
+    covered_baseline = baseline * trace.covered
+    highest = covered_baseline.highest()
+    deficit = (highest - definition.deficit_bpm - trace.bridged).positive() * trace.covered
+    averaged = {
+        "baseline": covered_baseline,
+        "deceleration_count": decelerations.starts,
+        "deceleration_time": decelerations.inside,
+        "deceleration_area": decelerations.size,
+        "deceleration_prolonged_time": decelerations.seconds.over(definition.prolonged_seconds),
+        # When decelerations merge, or the signal is in shreds, these see what the events miss.
+        "distance_from_baseline": abs(above),
+        "deficit_area": deficit,
+        "bradycardia_area": (definition.bradycardia_bpm - trace.bridged).positive() * trace.covered,
+        "acceleration_count": accelerations.starts,
+        "acceleration_area": accelerations.size,
+    }
+    means = layered(*averaged.values()).total().across_channels() / covered.at_least(1.0)
+    spans = [float(baseline.length if name.endswith("count") else 1) for name in averaged]
+    lowest = (covered_baseline + trace.covered.under(0.5) * definition.highest_bpm).lowest()
+    values = {
+        **(means * np.array(spans)).named(averaged),
+        "baseline_lowest": lowest,
         "baseline_highest": highest,
         **_variability(trace, decelerations),
         **prsa,
         "deceleration_depth": decelerations.size.highest(),
         "deceleration_longest": decelerations.seconds.highest(),
+        "recent_deficit_area": _recent_mean(deficit, trace, definition),
+        **_contraction_features(uterus, decelerations, trace, definition),
     }
-    timing = _contraction_features(uterus, decelerations, trace, definition)
-    features = {
-        "baseline": mean_over_time(baseline),
-        **{name: value + unknown for name, value in unscaled.items()},
-        "deceleration_count": decelerations.starts.total() * per_window,
-        "deceleration_time": decelerations.inside.total() * per_epoch,
-        "deceleration_area": decelerations.size.total() * per_epoch,
-        "deceleration_prolonged_time": prolonged.total() * per_epoch,
-        # When decelerations merge, or the signal is in shreds, these see what the events miss.
-        "distance_from_baseline": mean_over_time(abs(trace.bridged - baseline)),
-        "deficit_area": mean_over_time(deficit),
-        "recent_deficit_area": _recent_mean(deficit, trace, definition) + unknown,
-        "bradycardia_area": mean_over_time(
-            (-trace.bridged + definition.bradycardia_bpm).at_least(0.0)
-        ),
-        "acceleration_count": accelerations.starts.total() * per_window,
-        "acceleration_area": accelerations.size.total() * per_epoch,
-        **{name: value + unknown for name, value in timing.items()},
-    }
-    return Analysis(features, trace, baseline, accelerations, decelerations, uterus)
+    row = gathered([values[name] for name in FEATURES])
+    features = (covered > 0.5).choose(row, np.nan).named(FEATURES)
+    return Analysis(features, trace, baseline, above, accelerations, decelerations, uterus)
 
 
 def _recent_mean(values: Series, trace: Trace, definition: Definition) -> Series:
@@ -84,16 +91,15 @@ def _recent_mean(values: Series, trace: Trace, definition: Definition) -> Series
 
 def _variability(trace: Trace, decelerations: Events) -> dict[str, Series]:
     """Dawes and Redman's short-term variation in ms, and the mean range of a minute in bpm."""
-    usable = (trace.valid.block_mean(EPOCHS_A_MINUTE) > 0.49) & (
-        decelerations.inside.block_max(EPOCHS_A_MINUTE) < 0.5
-    )
+    quiet = decelerations.inside.block_max(EPOCHS_A_MINUTE).under(0.5)
+    usable = quiet * trace.valid.block_mean(EPOCHS_A_MINUTE).over(0.49)
     paired = trace.valid * trace.valid.delayed()
     pairs = paired.block_mean(EPOCHS_A_MINUTE)
     # When every minute is left out, all count: a gap here would tell a model about signal loss.
-    weight = usable.choose(1.0, 1e-4) * pairs
-    interval_ms = trace.measured.at_least(1.0).op("Reciprocal") * 60_000.0
+    weight = usable.at_least(1e-4) * pairs
+    interval_ms = 60_000.0 / trace.measured.at_least(1.0)
     change = (abs(interval_ms.steps()) * paired).block_mean(EPOCHS_A_MINUTE)
-    negated = (trace.valid > 0.5).choose(-trace.measured, -1000.0)
+    negated = trace.valid.under(0.5) * -1000.0 - trace.measured  # Far the lowest with no signal.
     spread = trace.measured.block_max(EPOCHS_A_MINUTE) + negated.block_max(EPOCHS_A_MINUTE)
     return {
         "short_term_variation": ratio((ratio(change, pairs) * weight).total(), weight.total()),
@@ -108,15 +114,11 @@ def _prsa(trace: Trace) -> dict[str, Series]:
     anchors, so the windows themselves are never formed.
     """
     step = trace.beats.steps() * (trace.beats_valid * trace.beats_valid.delayed())
-
-    def capacity(anchors: Series) -> Series:
-        return abs(ratio(step.only(anchors).total(), anchors.ones().total()))
-
+    sizes = layered(-step, step)
     # Monitors report quarter bpm, so real steps are at least 0.01 and rounding noise is not.
-    return {
-        "decelerative_capacity": capacity(step < -0.005),
-        "accelerative_capacity": capacity(step > 0.005),
-    }
+    anchors = sizes.over(0.005)
+    capacities = ratio((sizes * anchors).total(), anchors.total()).across_channels()
+    return capacities.named(["decelerative_capacity", "accelerative_capacity"])
 
 
 def _contraction_features(
@@ -127,17 +129,18 @@ def _contraction_features(
     A gap in their place would show a model that the toco came off, which is a matter of signal
     quality and goes with a difficult delivery.
     """
-    contractions, unseen = uterus.contractions, (uterus.alive < 0.5).ones()
+    contractions, unseen = uterus.contractions, uterus.alive.under(0.5)
     usual_rate = definition.usual_contractions_in_10_minutes / (10 * EPOCHS_A_MINUTE)
     # A contraction's answer can be judged only if the heart rate was there to see.
     before, after = map(epochs, definition.answer_seconds)
-    judged = contractions.starts * trace.covered.moving_max(0, after)
-    count = (judged + unseen * trace.covered * usual_rate).total()
-    answered = judged * decelerations.starts.moving_max(before, after)
+    judged = contractions.starts * trace.covered.moving_any(0, after)
+    assumed = unseen * usual_rate
+    count = (judged + assumed * trace.covered).total()
+    answered = judged * decelerations.starts.moving_any(before, after)
     answered = answered + unseen * decelerations.starts
-    late = judged * find_late_starts(decelerations, contractions, definition).moving_max(0, after)
+    late = judged * find_late_starts(decelerations, contractions, definition).moving_any(0, after)
     return {
-        "contraction_count": (contractions.starts + unseen * usual_rate).total(),
+        "contraction_count": (contractions.starts + assumed).total(),
         "contractions_with_deceleration": ratio(answered.total(), count).at_most(1.0),
         "contractions_with_late_deceleration": ratio(late.total(), count),
     }

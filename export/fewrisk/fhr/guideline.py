@@ -7,11 +7,14 @@ from fewrisk.fhr.features import Analysis
 from fewrisk.fhr.measures import (
     COLLAPSE_BPM,
     DECELERATION_BPM,
+    DEEP_BPM,
+    HIGHEST_NORMAL_BPM,
     LOWEST_NORMAL_BPM,
     OFF_GRID,
+    RACING_BPM,
     Bandwidths,
     Measures,
-    Stretch,
+    back,
     last,
 )
 from fewrisk.fhr.patterns import irregularity, late_decelerations
@@ -24,7 +27,6 @@ _BPM_A_DECELERATION, _WEIGHT_A_SIGN = 1 / 3, 0.5
 _RAISED_BASELINE_BPM, _LITTLE_VARIATION_MS = 150.0, 8.0
 _SUSPICIOUS_GRADE, _PATHOLOGICAL_GRADE = 5 + OFF_GRID, 15 + OFF_GRID
 _SEVERE_LOAD_BPM = 15.0
-_DEEP_BPM = 80 - OFF_GRID
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,10 @@ def read_heart_rate(measures: Measures, found: Analysis, definition: Definition)
     reduced = (narrow_share > 0.25) & (narrow > 2.5) & unreactive
 
     load, count = measures.deceleration_load, last(found.decelerations.starts, 30).total()
-    signs = (measures.baseline > _RAISED_BASELINE_BPM).ones() + (
-        found.features["short_term_variation"] < _LITTLE_VARIATION_MS
-    ).ones()
+    signs = (
+        measures.baseline.over(_RAISED_BASELINE_BPM)
+        + (found.features["short_term_variation"] < _LITTLE_VARIATION_MS).ones()
+    )
     grade = (load + count * _BPM_A_DECELERATION) * (signs * _WEIGHT_A_SIGN + 1.0)
     heavy = grade > _PATHOLOGICAL_GRADE
     findings = [
@@ -73,8 +76,8 @@ def tachysystole(found: Analysis) -> Finding:
     """Over five contractions in each of two ten-minute periods. It is no part of the category."""
     starts = found.uterus.contractions.starts
     lately = last(starts, 20)
-    rate = lately.total() * (10 * EPOCHS_A_MINUTE / lately.length)
-    return _finding("tachysystole", "low", (rate > 5.25) & (last(starts, 10).total() > 4.5))
+    frequent = lately.total() > 5.25 * lately.length / (10 * EPOCHS_A_MINUTE)
+    return _finding("tachysystole", "low", frequent & (last(starts, 10).total() > 4.5))
 
 
 def _finding(
@@ -87,43 +90,44 @@ def _finding(
 
 def _falls(measures: Measures) -> list[Finding]:
     """Each asks for less time than the guideline, since a step may come up to a minute late."""
-    trace = measures.trace
-    lately, last_minute = Stretch(trace, 2.625), Stretch(trace, 1)
+    lately = measures.lately
     # A deep collapse often has spikes in it, where the monitor doubles the rate.
-    low = (lately.share_under(COLLAPSE_BPM) > 0.95) | (lately.share_under(_DEEP_BPM) > 0.8)
+    low = (lately.under(COLLAPSE_BPM, 2.625) > 0.95) | (lately.under(DEEP_BPM, 2.625) > 0.8)
     # It often loses the signal too, so less is asked of one that was last seen low.
-    needed = (last_minute.heard < 0.01).choose(1.25 / 4, 2 / 4)
-    longer = Stretch(trace, 4)
-    collapse = low & (longer.share_under(COLLAPSE_BPM) * longer.heard > needed)
-    recovered = last_minute.share_under(COLLAPSE_BPM) < 0.5
+    seen_low = lately.under(COLLAPSE_BPM, 4) * lately.heard(4)
+    seen = (seen_low > 2 / 4) | ((seen_low > 1.25 / 4) & (lately.heard(1) < 0.01))
+    # A rate that slides down has spent part of its time on the slope, and may waver around 100.
+    slid = (lately.under(LOWEST_NORMAL_BPM, 2.125) > 0.99) & (lately.heard(2.125) > 0.8)
+    slid &= (lately.under(COLLAPSE_BPM, 1.5) > 0.76) & measures.falling & ~measures.jumped
+    collapse = (low & seen) | slid
+    recovered = lately.under(COLLAPSE_BPM, 1) < 0.5
 
-    limit = measures.baseline - DECELERATION_BPM
-    risen = last_minute.share_under(limit) < 0.5
+    down = lately.shares_under(measures.baseline - DECELERATION_BPM)
+    risen = back(down, 1) < 0.5
 
-    def fallen(stretch: Stretch) -> Series:
-        return (stretch.share_under(limit) > 0.95) & (stretch.heard > 0.85)
+    def fallen(minutes: float) -> Series:
+        return (back(down, minutes) > 0.95) & (lately.heard(minutes) > 0.85)
 
     return [
         _finding("bradycardia", "high", collapse, recovered),
-        _finding("prolonged_deceleration", "medium", fallen(Stretch(trace, 4.5)), risen),
-        _finding("prolonged_deceleration", "low", fallen(Stretch(trace, 3)), risen),
+        _finding("prolonged_deceleration", "medium", fallen(4.5), risen),
+        _finding("prolonged_deceleration", "low", fallen(3), risen),
     ]
 
 
 def _levels(measures: Measures) -> list[Finding]:
     """The median of five minutes, beyond a limit for eight more: FIGO's ten minutes."""
-    stretch = Stretch(measures.trace, 5)
-    heard = stretch.heard > 0.101
+    lately = measures.lately
+    heard = lately.heard(5) > 0.101
 
-    def level(name: str, priority: Priority, share: Series) -> Finding:
-        most = share > 0.5
+    def level(name: str, priority: Priority, most: Series) -> Finding:
         return _finding(name, priority, most & heard, ~most, after=8)
 
     return [
-        level("bradycardia", "medium", stretch.share_under(COLLAPSE_BPM)),
-        level("bradycardia", "low", stretch.share_under(LOWEST_NORMAL_BPM)),
-        level("tachycardia", "medium", stretch.share_over(180 + OFF_GRID)),
-        level("tachycardia", "low", stretch.share_over(160 + OFF_GRID)),
+        level("bradycardia", "medium", lately.under(COLLAPSE_BPM, 5) > 0.5),
+        level("bradycardia", "low", lately.under(LOWEST_NORMAL_BPM, 5) > 0.5),
+        level("tachycardia", "medium", lately.under(RACING_BPM, 5) < 0.5),
+        level("tachycardia", "low", lately.under(HIGHEST_NORMAL_BPM, 5) < 0.5),
     ]
 
 
@@ -132,9 +136,9 @@ def _variability(measures: Measures, found: Analysis) -> list[Finding]:
     narrow, share = measures.bandwidths.narrow(10)
     flat, lively = (share > 0.65) & (narrow > 3.5), share < 0.35
     # Wide swings pass for brief accelerations and decelerations, so only long ones are left out.
-    brief = last(found.accelerations.seconds + found.decelerations.seconds, 10) < 45.0
+    brief = last(found.accelerations.seconds + found.decelerations.seconds, 10).under(45.0)
     rate, valid = last(found.trace.measured, 10), last(found.trace.valid, 10)
-    wide, share = Bandwidths.of(rate, valid.only(brief)).wide(10)
+    wide, share = Bandwidths.of(rate, valid * brief).wide(10)
     saltatory, settled = (share > 0.85) & (wide > 6.5), share < 0.6
     uneven = irregularity(found.trace)
     wave, no_wave = uneven < 0.3, uneven > 0.4

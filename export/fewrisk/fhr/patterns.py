@@ -6,10 +6,12 @@ from fewrisk.fhr.cleaning import BEATS_AN_EPOCH, Trace
 from fewrisk.fhr.definition import EPOCH_SECONDS, Definition, epochs
 from fewrisk.fhr.features import Analysis
 from fewrisk.fhr.measures import Bandwidths, last
-from fewrisk.signals.series import Runs, Series, bell, masked_mean, ratio
+from fewrisk.signals.runs import Runs
+from fewrisk.signals.series import Series, bell, masked_mean, ratio
 
 _PERIODS = np.arange(9, 25)  # In steps of 1.25 s: 2 to 5 cycles a minute.
 _WAVE_MINUTES = 5
+_FAR_BPM = 1000.0
 _LEAST_SWING_BPM = 2.5  # A wave 5 bpm high changes by 3.2 on average in half a cycle.
 
 _SHALLOW_BPM, _SHALLOW_SECONDS = 4.0, 15.0
@@ -28,14 +30,16 @@ def irregularity(trace: Trace) -> Series:
     beats, valid = trace.beats.part(-steps), trace.beats_valid.part(-steps)
     lags = np.arange(_PERIODS[0] // 2, _PERIODS[-1] + 1)
     taps = np.eye(lags[-1] + 1)
-    now, then = taps[-1], taps[-1 - lags]
-    paired = valid.trailing(now + then) > 1.5
-    change = abs(beats.trailing(now - then)).only(paired)
-    by_lag = ratio(change.total(), paired.ones().total()).across_channels(len(lags))
+    # Each missing beat lies far from every other beat, so a pair with one shows by its change.
+    marked = beats + valid.under(0.5) * (_FAR_BPM * np.arange(2.0, beats.length + 2))
+    change = abs(marked.trailing(taps[-1] - taps[-1 - lags]))
+    paired = change.under(_FAR_BPM / 2)
+    by_lag = ratio((change * paired).total(), paired.total()).across_channels()
 
     cycle, swing = (by_lag.taken(wanted - lags[0]) for wanted in (_PERIODS, _PERIODS // 2))
-    enough = (swing > _LEAST_SWING_BPM) & (valid.total() > steps / 2)
-    return enough.choose(ratio(cycle, swing), 1.0).lowest()
+    # Too small a wave, or too little signal, counts as irregular.
+    doubted = swing.under(_LEAST_SWING_BPM) + valid.total().under(steps / 2 + 0.5)
+    return (ratio(cycle, swing) + doubted).lowest()
 
 
 def late_decelerations(found: Analysis, definition: Definition) -> tuple[Series, Series, Series]:
@@ -44,29 +48,29 @@ def late_decelerations(found: Analysis, definition: Definition) -> tuple[Series,
     A deceleration is late if it falls or returns slowly and its middle lags the contraction's. If
     the trace is flat between its dips, a shallow one will do.
     """
-    trace, baseline, contractions = found.trace, found.baseline, found.uterus.contractions
+    trace, contractions = found.trace, found.uterus.contractions
     covered = last(trace.covered, _LATE_MINUTES)
-    below = last(baseline - trace.bridged, _LATE_MINUTES) * covered
+    below = -last(found.above, _LATE_MINUTES)
     depth = masked_mean(below, covered, bell(2)) * covered
-    dips = Runs(depth > definition.edge_bpm)
-
-    def lasts(mask: Series, seconds: float) -> Series:
-        return dips.sums(mask.ones()) > seconds / EPOCH_SECONDS
+    dips = Runs.of(depth.over(definition.edge_bpm))
 
     (ahead,), behind = dips.max_ahead(depth, epochs(120)), dips.max_behind(depth, epochs(120))
-    near_nadir = ahead.at_least(behind) * _NEAR_NADIR
-    slow = lasts(behind < near_nadir, _SLOW_SECONDS) | lasts(ahead < near_nadir, _SLOW_SECONDS)
-    deep = lasts(depth > definition.deceleration.peak_bpm, 0)
-    shallow = lasts(depth > _SHALLOW_BPM, _SHALLOW_SECONDS)
-    between = last(trace.valid, _LATE_MINUTES) * dips.spread((~shallow).ones())
+    nadir = ahead.at_least(behind)
+    near_nadir = nadir * _NEAR_NADIR
+    falling, returning = (dips.inside.only(side < near_nadir) for side in (behind, ahead))
+    slow = dips.sums(falling).at_least(dips.sums(returning)).over(_SLOW_SECONDS / EPOCH_SECONDS)
+    shallow = dips.spread(dips.sums(depth.over(_SHALLOW_BPM)).over(epochs(_SHALLOW_SECONDS)))
+    between = last(trace.valid, _LATE_MINUTES) * shallow.under(0.5)
     bandwidths = Bandwidths.of(last(trace.measured, _LATE_MINUTES), between, least_share=0.3)
     flat = bandwidths.narrow(_LATE_MINUTES)[1] > 0.5
-    middles = dips.middles(depth) * dips.spread(((deep & slow) | (shallow & flat)).ones())
+    deep_and_slow = nadir.over(definition.deceleration.peak_bpm) * dips.spread(slow)
+    middles = dips.middles(depth * dips.inside) * (deep_and_slow + shallow.only(flat))
 
     peaks = last(contractions.runs.middles(contractions.size) * contractions.inside, _LATE_MINUTES)
     soonest, latest = map(epochs, _LAG_SECONDS)
-    lagging = middles > peaks.moving_max(soonest - 1, soonest - 1)
+    lagging = middles * peaks.filtered(np.ones(2 * soonest - 1)).under(0.5)
     # A contraction counts once its answer is due, and only if the heart rate was there to see.
-    judged = (peaks * covered.moving_max(0, latest)).part(0, -latest)
-    late = (judged * lagging.ones().moving_max(0, latest).part(0, -latest)).total()
+    due = np.arange(peaks.length) < peaks.length - latest
+    judged = peaks * due.astype(float) * last(trace.covered.moving_any(0, latest), _LATE_MINUTES)
+    late = (judged * lagging.moving_any(0, latest)).total()
     return late, ratio(late, judged.total()), flat

@@ -10,11 +10,6 @@ from fewrisk.signals.series import Operand, Series, joined
 PRESENT, UNKNOWN, ABSENT = 1.0, 0.5, 0.0  # So a mask's `ones` are evidence too.
 
 
-def evidence(present: Series, absent: Series) -> Series:
-    """Two masks as `PRESENT`, `ABSENT` or, where neither holds, `UNKNOWN`."""
-    return present.choose(PRESENT, absent.choose(ABSENT, UNKNOWN))
-
-
 def advance_alarms(
     causes: Sequence[Cause], seen: Series, state: Series, seconds: Operand
 ) -> Series:

@@ -1,9 +1,9 @@
-"""Arithmetic, filters and runs over time series inside an ONNX graph."""
+"""Arithmetic, filters and pools over time series inside an ONNX graph."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,9 @@ from onnx import TensorProto
 
 from fewrisk.export.builder import GraphBuilder
 
-TIME = -1
+CHANNEL, TIME = 1, -1
+# A ramp this steep is a step between any two floats but the tiniest. A power of 2 rounds nothing.
+_STEEP = 2.0**60
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,31 @@ class Series:
     graph: GraphBuilder
     name: str
     length: int
+    channels: int = 1
+    # The operator that made it, and then its operands.
+    origin: tuple[Any, ...] = field(default=(), compare=False, repr=False)
 
-    def op(self, kind: str, *others: Operand, length: int = 0, **attributes: Any) -> Series:
-        inputs = [_as_input(other) for other in others]
-        length = length or max(s.length for s in (self, *others) if isinstance(s, Series))
-        return Series(self.graph, self.graph.op(kind, self.name, *inputs, **attributes), length)
+    def op(
+        self, kind: str, *others: Operand, length: int = 0, channels: int = 0, **attributes: Any
+    ) -> Series:
+        """Unless given, the length and the channels are the most that any of the series has."""
+        series = [each for each in (self, *others) if isinstance(each, Series)]
+        length = length or max(each.length for each in series)
+        channels = channels or max(each.channels for each in series)
+        name = self.graph.op(kind, self.name, *map(_as_input, others), **attributes)
+        return Series(self.graph, name, length, channels, (kind, self, *others))
 
     def __add__(self, other: Operand) -> Series:
         return self.op("Add", other)
 
     def __sub__(self, other: Operand) -> Series:
         return self.op("Sub", other)
+
+    def __rsub__(self, other: float) -> Series:
+        return replace(self, name=self.graph.op("Sub", other, self.name), origin=())
+
+    def __rtruediv__(self, other: float) -> Series:
+        return replace(self, name=self.graph.op("Div", other, self.name), origin=())
 
     def __mul__(self, other: Operand) -> Series:
         return self.op("Mul", other)
@@ -83,6 +99,13 @@ class Series:
         """A mask as the floats 0 and 1."""
         return self.op("Cast", to=TensorProto.FLOAT)
 
+    def over(self, limit: float) -> Series:
+        """`(self > limit).ones()` in one node, for values that are not NaN."""
+        return self._step(_STEEP, limit)
+
+    def under(self, limit: float) -> Series:
+        return self._step(-_STEEP, limit)
+
     def indices(self) -> Series:
         return self.op("Cast", to=TensorProto.INT64)
 
@@ -90,13 +113,22 @@ class Series:
         return self.op("GatherElements", indices, length=indices.length, axis=TIME)
 
     def at_least(self, floor: Operand) -> Series:
-        return self.op("Max", floor)
+        """Clip is the quicker, and takes only one number."""
+        return self.op("Clip" if isinstance(floor, float) else "Max", floor)
+
+    def positive(self) -> Series:
+        return self.op("Relu")
 
     def at_most(self, ceiling: Operand) -> Series:
         return self.op("Min", ceiling)
 
+    def within(self, floor: float, ceiling: float) -> Series:
+        return self.op("Clip", floor, ceiling)
+
     def part(self, start: int, stop: int | None = None) -> Series:
         start, stop, _ = slice(start, stop).indices(self.length)
+        if stop - start == self.length:
+            return self
         return self.op("Slice", [start], [stop], [TIME], length=stop - start)
 
     def split(self, *lengths: int) -> list[Series]:
@@ -104,11 +136,22 @@ class Series:
         names = self.graph.split(self.name, lengths, TIME)
         return [Series(self.graph, *part) for part in zip(names, lengths, strict=True)]
 
+    def at(self, position: int) -> Series:
+        position = range(self.length)[position]
+        return replace(self.taken(np.array([position])), origin=("at", self, position))
+
+    def named(self, names: Iterable[str]) -> dict[str, Series]:
+        """Each value under its name. `gathered` joins them again at almost no cost."""
+        return {name: self.at(position) for position, name in enumerate(names)}
+
     def total(self) -> Series:
         return self.op("ReduceSum", [TIME], length=1)
 
     def running_total(self) -> Series:
         return self.op("CumSum", np.int64(TIME))
+
+    def totals_to_end(self) -> Series:
+        return self.op("CumSum", np.int64(TIME), reverse=1)
 
     def highest(self) -> Series:
         return self.op("ReduceMax", axes=[TIME], length=1)
@@ -127,37 +170,46 @@ class Series:
         padded = self.op("Pad", [0, 0, before, 0, 0, after], -np.inf)
         return padded.op("MaxPool", kernel_shape=[before + after + 1])
 
+    def moving_any(self, before: int, after: int) -> Series:
+        """`moving_max` of 0s and 1s, which is faster for under about 30 steps."""
+        return self.filtered(np.ones(before + after + 1), after).over(0.5)
+
     def moving_min(self, before: int, after: int) -> Series:
         return -(-self).moving_max(before, after)
 
-    def filtered(self, taps: ArrayLike) -> Series:
-        """Correlate with centred taps, odd in number; beyond the window's ends is zero."""
-        kernel = np.asarray(taps, dtype=float).reshape(1, 1, -1)
-        return self.op("Conv", kernel, pads=[kernel.size // 2] * 2)
+    def filtered(self, taps: ArrayLike, after: int | None = None) -> Series:
+        """Correlate with taps that are centred, or end `after` steps on. Outside is zero."""
+        kernel = np.tile(np.asarray(taps, float), (self.channels, 1, 1))
+        after = np.size(taps) // 2 if after is None else after
+        return self.op("Conv", kernel, group=self.channels, pads=[np.size(taps) - 1 - after, after])
 
     def trailing(self, taps: NDArray[np.float64]) -> Series:
         """A channel for each row of taps, from the first step that has a past for them all."""
-        return self.op("Conv", taps[:, None], length=self.length - taps.shape[1] + 1)
+        length = self.length - taps.shape[1] + 1
+        return self.op("Conv", taps[:, None], length=length, channels=len(taps))
+
+    def channel(self, number: int) -> Series:
+        return self.op("Gather", [number], channels=1, axis=CHANNEL)
 
     def taken(self, positions: NDArray[np.int64]) -> Series:
         return self.op("Gather", positions, length=len(positions), axis=TIME)
 
-    def across_channels(self, count: int) -> Series:
-        """One value in each of `count` channels, as one channel of that length."""
-        return self.op("Transpose", perm=[0, 2, 1], length=count)
+    def across_channels(self) -> Series:
+        """One value in each channel, as one channel of that length."""
+        return self.op("Transpose", perm=[0, 2, 1], length=self.channels, channels=1)
 
     def steps(self) -> Series:
         """Each value less the one before."""
-        return self.filtered([-1, 1, 0])
+        return self.filtered([-1, 1], after=0)
 
     def delayed(self, steps: int = 1) -> Series:
         """Each value `steps` later, with zeros in front."""
-        return self.filtered([1] + [0] * 2 * steps)
+        return self.op("Conv", [[[1.0, 0.0]]], pads=[steps, 0], dilations=[steps])
 
     def stretched(self, factor: int) -> Series:
         """Undo `block_mean` by linear interpolation, holding the first and last values."""
         ramp = (np.arange(factor) + 0.5) / factor
-        kernel = np.concatenate([ramp, ramp[::-1]]).reshape(1, 1, -1)
+        kernel = np.eye(self.channels)[..., None] * np.concatenate([ramp, ramp[::-1]])
         held = self.op("Gather", np.arange(-1, self.length + 1).clip(0, self.length - 1), axis=TIME)
         pads = [factor + factor // 2] * 2
         return held.op(
@@ -167,6 +219,10 @@ class Series:
     def repeated(self, factor: int) -> Series:
         kernel = np.ones((1, 1, factor))
         return self.op("ConvTranspose", kernel, strides=[factor], length=self.length * factor)
+
+    def _step(self, slope: float, limit: float) -> Series:
+        # OpenVINO takes a beta of 0 for a missing one, and uses 0.5.
+        return self.op("HardSigmoid", alpha=slope, beta=-slope * limit or -1.0)
 
     def _blocks(self, kind: str, size: int) -> Series:
         return self.op(kind, kernel_shape=[size], strides=[size], length=self.length // size)
@@ -181,11 +237,6 @@ def _as_input(operand: Operand) -> str | ArrayLike:
     return float(operand) if isinstance(operand, int) else operand
 
 
-def columns(graph: GraphBuilder, matrix: str, positions: Iterable[int]) -> list[Series]:
-    """Columns of a matrix, each as a series of length 1. Split would leave unread values."""
-    return [Series(graph, graph.op("Gather", matrix, [[at]], axis=1), 1) for at in positions]
-
-
 def row(graph: GraphBuilder, matrix: str, length: int) -> Series:
     """Each row of a matrix [N, length] as a series."""
     return Series(graph, graph.op("Unsqueeze", matrix, [1]), length)
@@ -194,7 +245,24 @@ def row(graph: GraphBuilder, matrix: str, length: int) -> Series:
 def joined(first: Series, *others: Series) -> Series:
     """One series after another."""
     length = first.length + sum(other.length for other in others)
-    return first.op("Concat", *others, length=length, axis=TIME)
+    return first.op("Concat", *others, length=length, axis=TIME) if others else first
+
+
+def gathered(values: Sequence[Series]) -> Series:
+    """Single values in a row. Those that were taken from a series are read from there at once."""
+    places = [value.origin[1:] if value.origin[:1] == ("at",) else (value, 0) for value in values]
+    starts: dict[Series, int] = {}
+    length = 0
+    for source in dict.fromkeys(source for source, _ in places):
+        starts[source], length = length, length + source.length
+    positions = np.array([starts[source] + at for source, at in places])
+    whole = joined(*starts)
+    return whole if np.array_equal(positions, np.arange(length)) else whole.taken(positions)
+
+
+def layered(first: Series, *others: Series) -> Series:
+    """Equally long series as the channels of one, so that each node works on them all."""
+    return first.op("Concat", *others, channels=1 + len(others), axis=CHANNEL)
 
 
 def stack(graph: GraphBuilder, values: list[Series]) -> str:
@@ -216,53 +284,3 @@ def bell(reach: int) -> NDArray[np.float64]:
     """The taps of a moving mean that fades out over `reach` steps to each side."""
     taps = np.hanning(2 * reach + 3)[1:-1]
     return np.asarray(taps / taps.sum())
-
-
-class Runs:
-    """The unbroken runs of a mask, with sums over each run and no loop.
-
-    A table gives each run's last step under the run's number, counted from 1. Running sums picked
-    at those steps differ by each run's own sum.
-    """
-
-    def __init__(self, mask: Series) -> None:
-        self.inside = mask.ones()
-        self.starts = self.inside.steps().at_least(0.0)
-        self._number = self.starts.running_total()
-        # Slot 0 stands for no run, and the last takes the writes of the steps that end no run.
-        slots = (mask.length + 1) // 2 + 2
-        ends = self.inside.filtered([0, 1, -1]) > 0.5
-        write = ends.choose(self._number, slots - 1).indices()
-        zeros = self.inside * 0.0
-        steps = zeros + np.arange(mask.length, dtype=float)
-        table = zeros.part(0, slots).op("ScatterElements", write, steps, length=slots, axis=TIME)
-        self._ends = table.indices()
-        self._is_run = np.arange(slots).clip(max=1).astype(float)
-        self._read = (self._number * self.inside).indices()
-
-    def sums(self, values: Series) -> Series:
-        """The sum of `values` over each run, by its number. Use `spread` to read the result."""
-        running = (values * self.inside).running_total()
-        return (running.picked(self._ends) * self._is_run).steps()
-
-    def spread(self, by_run: Series) -> Series:
-        """Each run's value at all its steps. Between runs is slot 0, where every sum is 0."""
-        return by_run.picked(self._read)
-
-    def max_ahead(self, values: Series, *reaches: int) -> list[Series]:
-        """For each reach, the largest of `values` (0 to 255) that far ahead in the same run."""
-        handicap = self._number * 256.0
-        ranked = values * self.inside - handicap
-        return [ranked.moving_max(0, reach) + handicap for reach in reaches]
-
-    def max_behind(self, values: Series, reach: int) -> Series:
-        """As `max_ahead`, but looking back."""
-        advantage = self._number * 256.0
-        return (values * self.inside + advantage).moving_max(reach, 0) - advantage
-
-    def middles(self, weights: Series) -> Series:
-        """1 at the one step of each run by which half of its positive `weights` have passed."""
-        running = (weights * self.inside).running_total()
-        halfway = running.picked(self._ends) - self.sums(weights) * 0.5
-        passed = self.inside.only(running > self.spread(halfway))
-        return passed.steps().at_least(0.0)

@@ -42,8 +42,8 @@ def bind(session: onnxruntime.InferenceSession) -> tuple[dict[str, Any], Callabl
     sides = (session.get_inputs(), binding.bind_input), (session.get_outputs(), binding.bind_output)
     for tensors, attach in sides:
         for tensor in tensors:
-            row = buffers[tensor.name] = np.zeros(tensor.shape[1], np.float32)
-            attach(tensor.name, "cpu", 0, np.float32, (1, len(row)), row.ctypes.data)
+            row = buffers[tensor.name] = np.zeros(tensor.shape[1:], np.float32)
+            attach(tensor.name, "cpu", 0, np.float32, (1, *row.shape), row.ctypes.data)
     try:
         # The public method wraps this one in checks for GPUs, at a microsecond a call.
         options = onnxruntime.RunOptions()

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewrisk.runtime.alarms import PRIORITIES, AlarmPanel, Cause
 from fewrisk.runtime.decisions import DECISIONS, reason_names
+from fewrisk.runtime.engine import bind
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.events import CATEGORIES, STATUSES, Event
 from fewrisk.runtime.files import StrPath
@@ -139,17 +140,18 @@ class _Graph:
         self.panel = AlarmPanel(file.metadata["causes"])
         self.pulse_samples: int = file.known_inputs["pulse"].shape[1]
         self.state_size = self.panel.layout.size + len(MEMORY)
-        self._session, self._names = file.session, file.metadata["fhr"]["measures"]
+        self._names = file.metadata["fhr"]["measures"]
+        self._buffers, self._run = bind(file.session)
 
     def run(self, window: Floats, pulse: Floats, state: Floats) -> _Answer:
         """Take one step, and update `state`."""
-        score, category, measures, state[None] = self._session.run(
-            ("score", "category", "measures", "next_state"),
-            {"window": window[None], "pulse": pulse[None], "state": state[None]},
-        )
-        named = zip(self._names, measures[0].tolist(), strict=True)
+        buffers = self._buffers
+        buffers["window"][:], buffers["pulse"][:], buffers["state"][:] = window, pulse, state
+        self._run()
+        state[:] = buffers["next_state"]
+        named = zip(self._names, buffers["measures"].tolist(), strict=True)
         known = {name: value for name, value in named if not math.isnan(value)}
-        return score[0].tolist(), int(category[0, 0]), known
+        return buffers["score"].tolist(), int(buffers["category"][0]), known
 
 
 class _Format1Graph:
@@ -186,6 +188,8 @@ def _beside(rate: Floats, values: ArrayLike | None, name: str) -> Floats:
 
 
 def _samples(values: ArrayLike, name: str) -> Floats:
+    if type(values) is np.ndarray and values.dtype == np.float32 and values.ndim == 1:
+        return values
     try:
         with np.errstate(over="ignore"):
             samples = np.atleast_1d(np.ma.filled(np.asanyarray(values, np.float32), 0))
