@@ -1,6 +1,5 @@
 """Which columns a score's reasons come from. The graph reports only that a reason holds."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -43,16 +42,17 @@ class ReasonColumns:
         cells = self._cells(values)
         cells[Reason.INVALID_VALUE] &= np.isfinite(values)
         del cells[Reason.UNSEEN_CATEGORY], cells[Reason.ALL_MISSING]
-        notes: dict[int, dict[str, None]] = defaultdict(dict)
+        notes, named = np.full(len(rows), "", object), np.zeros(values.shape, bool)
         for reason, found in cells.items():
-            found, room = found & (held & reason.value > 0), np.full(len(rows), _MOST_NOTES)
-            for at in self._order[found.any(axis=0)[self._order]].tolist():
-                chosen = np.flatnonzero(found[:, at] & (room > 0))
-                room[chosen] -= 1
-                faults = self._faults(reason, at, values[chosen, at])
-                for row, fault in zip(rows[chosen].tolist(), faults, strict=True):
-                    notes[row][fault] = None
-        return {row: "; ".join(texts) for row, texts in notes.items()}
+            if not (found := found[:, self._order] & (held & reason.value > 0)).any():
+                continue
+            found &= found.cumsum(axis=1) <= _MOST_NOTES
+            if reason in (Reason.MISSING_INPUT, Reason.TOO_MANY_MISSING):
+                found, named = found & ~named, found  # A gap is named once.
+            for place in np.flatnonzero(found.any(axis=0)):
+                at, chosen = int(self._order[place]), np.flatnonzero(found[:, place])
+                notes[chosen] += self._faults(reason, at, values[chosen, at])
+        return {row: note[2:] for row, note in zip(rows.tolist(), notes, strict=True) if note}
 
     def _cells(self, matrix: Matrix) -> dict[Reason, Cells]:
         limits = self._limits
@@ -68,8 +68,8 @@ class ReasonColumns:
             Reason.ALL_MISSING: gaps,
         }
 
-    def _faults(self, reason: Reason, at: int, values: Matrix) -> list[str]:
-        """What is wrong with each of these values of one column."""
+    def _faults(self, reason: Reason, at: int, values: Matrix) -> NDArray[np.object_]:
+        """What is wrong with each of these values of one column, after a semicolon."""
         column = self._columns[at]
         kind, ends = {
             Reason.CRITICAL_VALUE: ("critical limit", column.critical),
@@ -77,7 +77,7 @@ class ReasonColumns:
             Reason.OUT_OF_RANGE: ("accepted limit", self._ranges[at]),
         }.get(reason, ("", None))
         if ends is None:
-            return [f"{column.name}: missing"] * len(values)
+            return np.array([f"; {column.name}: missing"], object)
         unit = f" {column.display_unit}" if column.display_unit else ""
         under, over = (
             f"{unit} is {side} the {kind} of {number_text(float(end))}"
@@ -86,7 +86,7 @@ class ReasonColumns:
         distinct, positions = np.unique(values, return_inverse=True)
         shown = distinct.astype(str).astype(float)  # 0.1, as it was typed, and not 0.10000000149.
         faults = [
-            f"{column.name}: {number_text(value)}{under if is_under else over}"
+            f"; {column.name}: {number_text(value)}{under if is_under else over}"
             for value, is_under in zip(shown.tolist(), distinct < ends[0], strict=True)
         ]
-        return [faults[position] for position in positions.tolist()]
+        return np.asarray(np.array(faults, object)[positions])

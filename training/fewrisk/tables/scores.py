@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fewrisk.runtime.stream import Writer
 
 # A spreadsheet runs a cell that starts with one of these, unless it is a plain number.
-_FORMULA = r"^\s*[=+@-]|^[\t\r]"
+_FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _NUMBER = r"^-\d+(\.\d+)?$"
 
 
@@ -64,19 +64,15 @@ def _explanations(scorer: "Scorer", batch: Batch) -> pa.Array:
 def _csv_rows(
     raw: NDArray[np.float32], batch: Batch, notes: dict[int, str], line_ends: pa.Array | None
 ) -> memoryview:
-    codes = raw[:, 4].astype(np.int64) * 4 + raw[:, 3].astype(np.int64)
-    coded = pa.array(codes).dictionary_encode()
-    verdicts = [
-        (DECISIONS[code % 4], "; ".join(reason_names(code // 4)))
-        for code in coded.dictionary.to_pylist()
-    ]
-    positions = coded.indices.to_numpy().copy()
-    for at, note in notes.items():
-        decision, reasons = verdicts[positions[at]]
-        positions[at] = len(verdicts)
-        verdicts.append((decision, f"{reasons}; {note}" if reasons else note))
-    decisions, reasons = (as_text(pa.array(texts)) for texts in zip(*verdicts, strict=True))
-    words = pc.binary_join_element_wise(decisions, reasons, ",")
+    # Most rows share a few endings, and a row with a note has its own.
+    coded = pa.array((raw[:, 4] * 4 + raw[:, 3]).astype(np.int32)).dictionary_encode()
+    codes, positions = coded.dictionary.to_numpy(), coded.indices.to_numpy().copy()
+    reasons, noted = [reason_names(code // 4) for code in codes.tolist()], list(notes)
+    own = zip(positions[noted].tolist(), notes.values(), strict=True)
+    texts = [*map("; ".join, reasons), *("; ".join((*reasons[at], note)) for at, note in own)]
+    decisions = pa.array(DECISIONS).take(np.append(codes, codes[positions[noted]]) % 4)
+    positions[noted] = np.arange(len(codes), len(texts))
+    words = pc.binary_join_element_wise(decisions, as_text(pa.array(texts, pa.string())), ",")
 
     numbers = [pa.array(raw[:, at], mask=np.isnan(raw[:, at])).cast(pa.string()) for at in range(3)]
     ids = [] if batch.ids is None else [as_text(batch.ids)]
