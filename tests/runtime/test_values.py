@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewrisk.runtime.values import category_key, natural_order, parse_number, read_number
+from fewrisk.runtime.values import category_key, natural_order, read_number
 
 
 @pytest.mark.parametrize(
@@ -37,11 +37,6 @@ def test_numbers_as_people_write_them(cell, number):
 )
 def test_what_is_not_plainly_a_number_is_not_guessed(cell):
     assert read_number(cell) is None
-
-
-def test_a_known_decimal_mark_settles_three_digits():
-    assert [parse_number(text, ",") for text in ("1,234", "1.234")] == [1.234, 1234]
-    assert [parse_number(text, ".") for text in ("1,234", "1.234")] == [1234, 1.234]
 
 
 @pytest.mark.parametrize("gap", [None, math.nan, pd.NA, pd.NaT, "", " na ", "N/A", "?", "NULL"])

@@ -97,7 +97,9 @@ def test_a_row_cut_short_is_answered(saved):
     assert (len(matrix), list(notes)) == (41, [40])
 
 
-@pytest.mark.parametrize(("caption", "statistic"), [("", "mean"), ("", "sum"), ("Mean", "mean")])
+@pytest.mark.parametrize(
+    ("caption", "statistic"), [("", "mean"), ("", "sum"), ("Mean", "mean"), ("Min", "min")]
+)
 def test_a_summary_of_more_rows_than_are_held(saved, monkeypatch, caption, statistic):
     monkeypatch.setattr(text, "CHUNK", 20_000)
     table = ward(5000).iloc[:, :4]

@@ -117,9 +117,12 @@ def test_rows_are_numbered_as_in_the_file(saved, workbook):
             {},
             {"a": [265e3, 1200], "c": [1.025, 1.03]},
         ),
+        ("a;b\n1.025;1'200.5\n", {}, {"a": [1.025], "b": [1200.5]}),
         ("a,b\n1.025,1\n1.030,2\n", {}, {"a": [1.025, 1.03]}),
         ("a;b\n1,025;1\n", {"decimal": ","}, {"a": [1.025]}),
         ("a;b\n1,025;1\n", {"decimal": "."}, {"a": [1025]}),
+        ("a;b\n1.025;1\n", {"decimal": ","}, {"a": [1025]}),
+        ("a;b\n-1.025;1\n", {"decimal": "."}, {"a": [-1.025]}),
         ("id,a,b\nP1,1,2\nP2,3,4\n\nP3,,\n", {}, {"id": ["P1", "P2", "P3"]}),
         ("id,a,b\nP1,-,-\nP2,3,4\nP3,5,6\n", {}, {"id": ["P1", "P2", "P3"]}),
         ("sex,a,b\nM,-,-\nM,3,4\nF,5,6\nM,7,8\n", {}, {"sex": ["M", "M", "F", "M"]}),
@@ -215,8 +218,9 @@ def test_limits(saved, workbook, monkeypatch):
         read_table(saved(gzip.compress(b"x" * 30_000_000, 1)))
     with pytest.raises(FewriskError, match="100,000 columns"):
         read_table(saved("a," * 100_001))
-    with pytest.raises(FewriskError, match="1,048,576 rows and 16,384 columns"):
-        read_table(workbook(S={"A1": "a", "XFD1048576": 1}))
+    for far in ("XFD1048576", "AZ1000000"):
+        with pytest.raises(FewriskError, match=r"too large.*stray cells"):
+            read_table(workbook(S={"A1": "a", far: 1}))
     for empty in (b"\n", b",\n"):
         with pytest.raises(FewriskError, match="millions of empty rows"):
             read_table(saved(gzip.compress(b"a,b\n1,2\n" + empty * 9_000_000, 1)))

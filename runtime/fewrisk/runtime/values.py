@@ -25,16 +25,18 @@ _TRUTH_LETTERS = ({"f": "0", "t": "1"}, {"n": "0", "y": "1"})
 
 # Stricter than float(), which also takes "1_000".
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity)")
-_WRITTEN = {
+_SPACER = "[ \xa0\u202f'\u2019]"
+# By its decimal mark, a number that may have its thousands marked. Arrow can run these too.
+NUMBER_WITH = {
     mark: re.compile(
-        rf"([+-]?(?:\d*|[1-9]\d{{0,2}}([{grouping} '\u2019])\d{{3}}(?:\2\d{{3}})*))"
-        rf"(?:[{mark}](\d+))?(e[+-]?\d+)?"
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:[{other}]\d{{3}})+|(?:{_SPACER}\d{{3}})+))"
+        rf"(?:[{mark}]\d+)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     )
-    for mark, grouping in ((".", ","), (",", "."))
+    for mark, other in ((".", ","), (",", "."))
 }
 # As Python and pandas write it. Only the days can be negative.
 _DURATION = re.compile(r"(-?\d+(?:\.\d+)?) days?(?:,? \+?(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
-_LIMIT = re.compile(r"(?:[<>]=?|=[<>]|[\u2264\u2265]) ?")
+_LIMIT = re.compile(r"^(?:[<>]=?|=[<>]|[\u2264\u2265]) ?")
 # In these alone can a zero at either end or a letter's case carry meaning: 042, 250.10, Aa, pT1.
 _CODE = re.compile(r"0\d[\d.]*|\d+\.\d+0|[\W\d]*(?:[A-Za-z][\W\d]*){1,3}|(?i:(?:([a-z])\1)+)")
 _LONGEST_NUMBER = 400
@@ -68,27 +70,19 @@ def fold(value: object) -> str:
     return tidy(value).casefold()
 
 
-def parse_number(folded: str, decimal: DecimalMark | None = None) -> float | None:
+def parse_number(folded: str) -> float | None:
     """The number that folded text spells, or None.
 
-    With no decimal mark given, `1.234` has a decimal point and `12,5` a decimal comma, while
-    `1,234` is not read: a wrong guess would be out by a factor of a thousand.
+    `1.234` has a decimal point and `12,5` a decimal comma, while `1,234` is not read: a wrong guess
+    would be out by a factor of a thousand.
     """
     if len(folded) > _LONGEST_NUMBER:
         return None
-    if decimal != "," and _PLAIN.fullmatch(folded):
+    if _PLAIN.fullmatch(folded):
         return float(folded)
-    readings = {}
-    for mark, pattern in _WRITTEN.items():
-        match = pattern.fullmatch(folded)
-        if match and (match[1].strip("+-") or match[3]):
-            whole = match[1].replace(match[2], "") if match[2] else match[1]
-            readings[mark] = float(f"{whole}.{match[3] or 0}{match[4] or ''}")
-    if decimal in readings:
-        return readings[decimal]
-    if len(set(readings.values())) == 1:
-        return readings.popitem()[1]
-    return float(folded) if _PLAIN.fullmatch(folded) else None
+    marks = [mark for mark, pattern in NUMBER_WITH.items() if pattern.fullmatch(folded)]
+    readings = {float(re.sub(rf"[^\de{m}+-]", "", folded).replace(m, ".")) for m in marks}
+    return readings.pop() if len(readings) == 1 else None
 
 
 def read_number(value: object) -> float | None:
@@ -101,29 +95,20 @@ def read_number(value: object) -> float | None:
 
 def read_measurement(value: object, unit: Unit | None = None) -> float | None:
     """As `read_number`, but `<5` and `>1000` are numbers at the limit, and `unit` may follow."""
-    if (number := read_number(value)) is not None:
-        return number
-    return read_in_unit(value, unit) if unit else parse_number(_without_limit(value))
+    return read_in_unit(value, unit) if (number := read_number(value)) is None else number
 
 
 def is_at_limit(value: object, unit: Unit | None = None) -> bool:
     """Whether the cell is a result beyond an assay's range, such as `<5`."""
-    return (
-        isinstance(value, str)
-        and bool(_LIMIT.match(value.strip("'\" ")))
-        and read_number(value) is None
-        and read_measurement(value, unit) is not None
-    )
+    is_marked = isinstance(value, str) and bool(_LIMIT.match(value.strip("'\" ")))
+    return is_marked and read_in_unit(value, unit) is not None
 
 
-def _without_limit(value: object) -> str:
-    folded = fold(value)
-    return folded[limit.end() :] if (limit := _LIMIT.match(folded)) else folded
-
-
-def read_in_unit(value: object, unit: Unit) -> float | None:
+def read_in_unit(value: object, unit: Unit | None) -> float | None:
     """The number in a cell such as `45%` or `2 days 06:00:00`; None if it lacks that unit."""
-    folded = _without_limit(value)
+    folded = _LIMIT.sub("", fold(value))
+    if unit is None:
+        return parse_number(folded)
     if unit == "%":
         number = parse_number(folded[:-1].rstrip()) if folded.endswith("%") else None
         return None if number is None else number / 100  # As a workbook holds the same cell.

@@ -14,7 +14,7 @@ from fewrisk.runtime.files import StrPath
 from fewrisk.runtime.names import find_columns, listing
 from fewrisk.runtime.values import GAPS, fold, quoted, tidy
 from fewrisk.tables.block import Block
-from fewrisk.tables.numbers import Marks, settle, unclear_mark
+from fewrisk.tables.numbers import Marks, settle
 from fewrisk.tables.options import ReadOptions
 from fewrisk.tables.source import open_source
 
@@ -81,8 +81,6 @@ def read_cells(
                     find_columns(layout.columns, source.names)
             marks = None
             for block in source.blocks():
-                for row, problem in block.problems.items():
-                    raise FewriskError(f"row {row} {problem}")
                 marks = marks or Marks.of(block.cells, source.separator, options.decimal)
                 for piece in _pieces(block, layout, found, marks):
                     count += len(piece[0])
@@ -145,9 +143,9 @@ def _values(block: Block, name: str, marks: Marks) -> tuple[pa.DictionaryArray, 
     # Whether 1,234 can be a thousand depends on the size of the other numbers.
     largest = pc.max(pc.abs(numbers)).as_py() or 0
     settled, unclear = settle([*texts, str(int(largest))], marks)
-    if unclear:
-        row = block.rows[pc.index(rest.indices, unclear[0]).as_py()]
-        raise FewriskError(f"{quoted(name)}, row {row}: {unclear_mark(texts[unclear[0]])}")
+    for at, question in unclear.items():
+        row = block.rows[pc.index(rest.indices, at).as_py()]
+        raise FewriskError(f"{quoted(name)}, row {row}: {question}")
     settled = pa.array(settled[: len(texts)], pa.string())
     return pa.DictionaryArray.from_arrays(rest.indices, settled), numbers
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from itertools import compress
 
 from fewrisk.runtime.errors import FewriskError
-from fewrisk.runtime.values import parse_number, quoted
-from fewrisk.tables.block import Block, check_width, unique_names
-from fewrisk.tables.records import line_blocks
-from fewrisk.tables.text import Lines
+from fewrisk.runtime.values import quoted, read_number
+from fewrisk.tables.block import Block, blocks_of, check_width, unique_names
+from fewrisk.tables.records import line_records
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # A quote opens only at the start of a value, so that the one in O'Brien hides no comment.
@@ -22,10 +21,10 @@ _BETWEEN_SPACES = re.compile(rf"{_QUOTED}|[^\s,]+")
 class Arff:
     """`weights` has, by row, those that the file gives. It is complete once the rows are read."""
 
-    def __init__(self, lines: Lines) -> None:
-        self._lines = lines
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines = enumerate(map(_statement, lines), 1)
         header, is_nominal = [], []
-        for line in map(_statement, lines):
+        for _, line in self._lines:
             if line.lower() == "@data":
                 break
             if match := _ATTRIBUTE.match(line):
@@ -37,16 +36,16 @@ class Arff:
         self.weights: dict[int, float] = {}
 
     def __iter__(self) -> Iterator[Block]:
-        return line_blocks(self._lines, self.names, self._cells, _statement)
+        return blocks_of(self.names, line_records(self._lines, self._cells))
 
-    def _cells(self, line: str) -> list[str]:
+    def _cells(self, row: int, line: str) -> list[str]:
         if line.startswith("{"):
             raise FewriskError("is sparse ARFF; save the table as dense ARFF or as CSV")
         if match := _WEIGHT.search(line):
-            weight = parse_number(match[1].strip().lower(), ".")
+            weight = read_number(match[1])
             if weight is None or not 0 <= weight < float("inf"):
                 raise FewriskError(f"has the weight {quoted(match[1])}; write a number from 0 up")
-            self.weights[self._lines.taken] = weight
+            self.weights[row] = weight
             line = line[: match.start()]
         # Weka also splits at spaces and tabs, but other programs leave `East wing` unquoted.
         cells, width = _BETWEEN_COMMAS.findall(line), len(self.names)

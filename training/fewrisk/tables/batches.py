@@ -6,7 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +18,10 @@ from fewrisk.runtime.names import find_columns
 from fewrisk.runtime.schema import UNREADABLE, Column, Schema
 from fewrisk.runtime.values import AT_LIMIT, fold, is_at_limit, quoted
 from fewrisk.tables.block import Block
-from fewrisk.tables.numbers import Marks, distinct_texts, plain_numbers, settle, unclear_mark
+from fewrisk.tables.numbers import Marks, distinct_texts, plain_numbers, settle
 from fewrisk.tables.options import AUTOMATIC, ReadOptions
 from fewrisk.tables.source import Source, open_source
 from fewrisk.tables.value_labels import for_scoring
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         return self._ahead(self._batches())
 
-    def _ahead(self, items: Iterator[T]) -> Iterator[T]:
+    def _ahead[T](self, items: Iterator[T]) -> Iterator[T]:
         """Work on the next item while this one is used: the libraries let go of Python's lock."""
         coming = self._pool.submit(next, items, None)
         while (item := coming.result()) is not None:
@@ -127,9 +125,9 @@ class Batches:
             if column.categories is None:
                 limits = [at for at, text in enumerate(settled) if is_at_limit(text, column.unit)]
                 self._at_limit[column.name] += int(np.isin(positions, limits).sum())
-                for at in np.flatnonzero(np.isin(positions, unclear)).tolist():
+                for at in np.flatnonzero(np.isin(positions, list(unclear))).tolist():
                     place = f"column {quoted(column.name)}, row {block.rows[at]}"
-                    faults[at] = f"{place}: {unclear_mark(distinct[positions[at]])}"
+                    faults[at] = f"{place}: {unclear[positions[at]]}"
         for row, problem in block.problems.items():
             faults[int(np.searchsorted(block.rows, row))] = f"row {row} {problem}"
 

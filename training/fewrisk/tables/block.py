@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from itertools import compress, islice, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -41,10 +42,8 @@ class Block:
     def empty_rows(self) -> NDArray[np.bool_]:
         empty = np.ones(len(self), bool)
         for column in self.cells.itercolumns():
-            blank = pc.utf8_is_space(column).fill_null(True)
-            empty &= blank.to_numpy(zero_copy_only=False)
-            if not empty.any():
-                break
+            if empty.any():
+                empty &= blanks(column)
         return empty
 
     def _part(self, cells: pa.Table, rows: NDArray[np.int64]) -> "Block":
@@ -52,16 +51,32 @@ class Block:
         return Block(cells, rows, {row: self.problems[row] for row in kept})
 
 
-def block_of_rows(
-    names: Sequence[str],
-    records: Sequence[Sequence[str]],
-    rows: Iterable[int],
-    problems: Mapping[int, str],
-) -> Block:
-    """Records that are too short are padded, and those too long are cut."""
-    columns = islice(zip_longest(names, *records), len(names))
-    arrays = [pa.array([cell or None for cell in column[1:]], pa.string()) for column in columns]
-    return Block(pa.table(arrays, names=list(names)), np.fromiter(rows, np.int64), problems)
+class Record(NamedTuple):
+    row: int
+    cells: Sequence[str]
+    problem: str = ""
+
+
+def blocks_of(names: Sequence[str], records: Iterator[Record]) -> Iterator[Block]:
+    """Records that are too short are padded, and those too long are cut. `names` may grow."""
+
+    def size(record: Record) -> int:
+        return max(1, len(names), sum(map(len, record.cells)) // 8)
+
+    while part := list(up_to(CELLS_PER_BLOCK, size, records)):
+        rows, cells, problems = zip(*part, strict=True)
+        columns = islice(zip_longest(names, *cells), len(names))
+        arrays = [pa.array([cell or None for cell in each[1:]], pa.string()) for each in columns]
+        faulty = dict(compress(zip(rows, problems, strict=True), problems))
+        yield Block(pa.table(arrays, names=list(names)), np.array(rows, np.int64), faulty)
+
+
+def up_to[T](budget: int, size: Callable[[T], int], items: Iterable[T]) -> Iterator[T]:
+    """The first items, as far as the one whose size uses up the budget."""
+    for item in items:
+        yield item
+        if (budget := budget - size(item)) <= 0:
+            return
 
 
 def joined(blocks: Sequence[Block]) -> Block:
@@ -70,6 +85,10 @@ def joined(blocks: Sequence[Block]) -> Block:
         np.concatenate([block.rows for block in blocks]),
         {row: problem for block in blocks for row, problem in block.problems.items()},
     )
+
+
+def blanks(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return np.asarray(pc.utf8_is_space(column.cast(pa.string())).fill_null(True))
 
 
 def check_width(width: int) -> None:

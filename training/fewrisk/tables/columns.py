@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from fewrisk.runtime.column import LARGEST_NUMBER, Column
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import find_columns
-from fewrisk.runtime.schema import MAX_COLUMNS, Schema
+from fewrisk.runtime.schema import Schema
 from fewrisk.runtime.values import (
     DASHES,
     Unit,
@@ -27,6 +26,7 @@ from fewrisk.runtime.values import (
     truth_letters,
 )
 from fewrisk.tables import bookkeeping, personal
+from fewrisk.tables.block import check_width
 from fewrisk.tables.cells import Cells
 from fewrisk.tables.chart_columns import with_chart_facts
 from fewrisk.tables.dictionary import Dictionary, Entry
@@ -40,6 +40,7 @@ _QUALIFIED = re.compile(
     r"(?:[<>\u2264\u2265~]=? ?)?[+-]?\d[\d.,]*(?: ?[%*]| [^\W\d]\S*| ?[^\W\d][^\s\d]+)?"
 )
 _FEW_VALUES = 10
+_MOST_ROWS_A_NAME = 10  # On average. With more, they are the doctors' names.
 _FEW_STRAYS, _STRAY_SHARE, _FEW_KINDS_OF_STRAY = 2, 0.05, 20
 # A finding that training never saw stays in the model, so that its first case is not `clear`.
 _ABSENT = frozenset({"0", "none", "absent", "negative", "neg", "normal"})
@@ -72,11 +73,15 @@ def infer_schema(
     return Schema(tuple(columns)), left_out
 
 
-def is_id(column: pd.Series) -> bool:
-    """Whether this column would be left out as an id."""
-    with suppress(FewriskError):
-        return "id" in infer_schema(column.to_frame())[1].values()
-    return False
+def id_columns(frame: pd.DataFrame) -> list[tuple[str, Cells]]:
+    """The ids or, failing those, names and contacts. A ward has fewer, and so comes later."""
+    found: dict[bool, list[tuple[str, Cells]]] = {True: [], False: []}
+    for at, (name, verdict) in enumerate(verdicts(frame, (), None, None, None)):
+        if verdict in ("id", NAMES, CONTACTS):
+            cells = Cells.of(frame.iloc[:, at])
+            if verdict == "id" or len(cells.texts) > len(frame) / _MOST_ROWS_A_NAME:
+                found[verdict == "id"].append((name, cells))
+    return sorted(found[True] or found[False], key=lambda column: -len(column[1].texts))
 
 
 def verdicts(
@@ -87,8 +92,7 @@ def verdicts(
     outcome: NDArray[np.integer] | None,
 ) -> Iterator[tuple[str, Verdict]]:
     names = [str(name) for name in frame.columns]
-    if len(names) > MAX_COLUMNS:
-        raise FewriskError(f"the limit is {MAX_COLUMNS:,} columns, but there are {len(names):,}")
+    check_width(len(names))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise FewriskError(f"several columns are named {quoted(repeated[0])}; rename all but one")
     dictionary = (dictionary or Dictionary()).matched(names)

@@ -5,51 +5,50 @@ instead, which is slower but keeps each row in its place and knows its number.
 """
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow import csv as arrow_csv
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.jsonlines import MAX_LINE_LENGTH
-from fewrisk.runtime.values import fold, parse_number
-from fewrisk.tables.block import (
-    CELLS_PER_BLOCK,
-    Block,
-    block_of_rows,
-    check_width,
-    is_unnamed,
-    unique_names,
-)
-from fewrisk.tables.header import HEAD_CELLS, HEAD_ROWS, Record, find_header
+from fewrisk.runtime.values import fold
+from fewrisk.tables.block import Block, Record, blocks_of, is_unnamed, unique_names
+from fewrisk.tables.header import find_header, head_of
+from fewrisk.tables.numbers import is_number
 from fewrisk.tables.options import MAX_EMPTY_ROWS, TOO_EMPTY, ReadOptions
-from fewrisk.tables.text import Lines
+from fewrisk.tables.text import MOST_LINES_A_CELL, chunks_of, first_lines, lines_of
 
-# The comma loses a tie, since it may be a decimal mark.
-_SEPARATORS = "\t;|,"
-_MOST_LINES_A_RECORD = 500
+_SEPARATORS = "\t;|,"  # The comma loses a tie, since it may be a decimal mark.
+_UNCLOSED = "opens a quote that is never closed; close or remove it"
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
 
 class Delimited:
-    def __init__(self, lines: Lines, options: ReadOptions, expected: Sequence[str]) -> None:
-        self._lines = lines
-        declared = re.fullmatch(r'"?sep=(.)"?\1*\n', lines.peek(0) or "", re.ASCII)
-        lines.skip(max(bool(declared), (options.header_row or 1) - 1))
+    """Each iteration reads the rows anew."""
+
+    def __init__(self, text: IO[str], options: ReadOptions, expected: Sequence[str]) -> None:
+        declared = re.fullmatch(r'"?sep=(.)"?\1*\n', next(lines_of(text), ""), re.ASCII)
+        top = max(1 + bool(declared), options.header_row or 1)
+        lines = list(first_lines(lines_of(text, top - 1)))
         self.separator = options.separator or (
-            declared[1] if declared else self._likely_separator(expected)
+            declared[1] if declared else _likely_separator(lines, expected)
         )
-        head = self._head(self.separator)
-        self.names, header_row = find_header(head, options, expected)
-        lines.skip(header_row - 1 - lines.taken)
-        is_quoted = (lines.peek(0) or "").startswith('"')
-        lines.skip(self._record(0, self.separator)[1] if header_row > lines.taken else 0)
-        below = [cells for row, cells in head if row > header_row and len(cells) > 1]
-        if _have_row_names(below, len(self.names), is_quoted or self.separator != ","):
+        records = partial(_records, lines, top, self.separator)
+        self.names, header_row = find_header(head := head_of(records()), options, expected)
+        self._text = text
+        self._top = next((row for row, _, _ in records() if row > header_row), top + len(lines))
+        below = [cells for row, cells, _ in head if row > header_row and len(cells) > 1]
+        like_r = self.separator != "," or lines[max(0, header_row - top)].startswith('"')
+        if _have_row_names(below, len(self.names), like_r):
             self.names = unique_names(["", *self.names])
         # Some programs end each line with a separator, in the header only or everywhere but there.
         named = max((n for n, name in enumerate(self.names, 1) if not is_unnamed(name)), default=1)
@@ -61,42 +60,35 @@ class Delimited:
             self._widths.add(named + 1)
 
     def __iter__(self) -> Iterator[Block]:
-        lines = self._lines
-        while chunk := lines.chunk():
+        top = self._top
+        for chunk in chunks_of(self._text, top - 1):
             if len(chunk) > MAX_EMPTY_ROWS and chunk.isspace():
                 raise FewriskError(TOO_EMPTY)
             data = chunk.encode(errors="replace")
             ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-            rows = np.arange(len(ends)) + lines.taken + 1
-            last_line = lines.taken + len(ends)
-            if len(self.names) > 1:  # In a single column, a blank line is an empty cell.
-                rows = rows[np.diff(ends, prepend=-1) > 1]
+            # In a single column, a blank line is an empty cell.
+            rows = top + np.flatnonzero((np.diff(ends, prepend=-1) > 1) | (len(self.names) == 1))
             if (cells := self._parse_regular(data, len(rows))) is not None:
-                lines.taken = last_line
                 yield Block(cells, rows)
-                continue
-            lines.put_back(chunk)
-            while lines.taken < last_line:
-                yield self._parse_carefully(last_line)
+            else:
+                yield from blocks_of(self.names, self._parse_carefully(chunk, top))
+            top += len(ends)
 
     def _parse_regular(self, data: bytes, count: int) -> pa.Table | None:
         """The chunk's cells, if each of its lines is blank or one whole row."""
         last_line = data[data.rfind(b"\n", 0, len(data.rstrip(b"\n"))) + 1 :]
         if last_line.count(b'"') % 2 or self.separator == " ":
             return None
-        labels = [str(at) for at in range(self._width)]
+        types = dict.fromkeys(map(str, range(self._width)), pa.string())
         try:
-            cells = pyarrow.csv.read_csv(
+            cells = arrow_csv.read_csv(
                 pa.py_buffer(data),
-                pyarrow.csv.ReadOptions(
-                    column_names=labels, use_threads=False, block_size=len(data) + 1
+                arrow_csv.ReadOptions(
+                    column_names=list(types), use_threads=False, block_size=len(data) + 1
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.separator),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(labels, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
+                arrow_csv.ParseOptions(delimiter=self.separator),
+                arrow_csv.ConvertOptions(
+                    column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False
                 ),
             )
         except pa.ArrowInvalid:
@@ -107,94 +99,56 @@ class Delimited:
         columns += [pa.nulls(count, pa.string())] * (len(names) - len(columns))
         return pa.table(columns[: len(names)], names=names)
 
-    def _parse_carefully(self, last_line: int) -> Block:
-        lines, names = self._lines, self.names
-        records: list[list[str]] = []
-        rows, problems = [], {}
-        while lines.taken < last_line and len(records) * len(names) < CELLS_PER_BLOCK:
-            row = lines.taken + 1
-            cells, length, closed = self._record(0, self.separator, self._widths)
-            lines.skip(length)
-            is_empty = not any(map(str.strip, cells))
-            if is_empty and len(cells) <= 1 < len(names):
-                continue
-            if not closed:
-                problems[row] = "opens a quote that is never closed; close or remove it"
-            elif not is_empty and (
-                len(cells) not in self._widths or any(map(str.strip, cells[len(names) :]))
-            ):
-                problems[row] = (
-                    f"has {len(cells)} cell{'s' * (len(cells) > 1)} where the header has "
-                    f"{len(names)}; correct it, or check --separator and --header-row"
+    def _parse_carefully(self, chunk: str, top: int) -> Iterator[Record]:
+        lines, width = io.StringIO(chunk).readlines(), len(self.names)
+        for row, cells, problem in _records(lines, top, self.separator, self._widths):
+            is_filled = any(map(str.strip, cells))
+            if is_filled and (len(cells) not in self._widths or any(map(str.strip, cells[width:]))):
+                problem = problem or (
+                    f"has {len(cells)} cell{'s' * (len(cells) > 1)} where the header has {width}; "
+                    "correct it, or check --separator and --header-row"
                 )
-            records.append(cells[: len(names)])
-            rows.append(row)
-        return block_of_rows(names, records, rows, problems)
+            if is_filled or len(cells) > 1 or width == 1:
+                yield Record(row, cells[:width], problem)
 
-    def _record(
-        self, offset: int, separator: str, widths: Collection[int] | None = None
-    ) -> tuple[list[str], int, bool]:
-        """The record at this line: its cells, its length in lines, and whether its quotes close."""
-        line = self._lines.peek(offset) or "\n"
-        if separator == " ":
-            line = line.strip() + "\n"
-        elif '"' not in line:
-            return line[:-1].split(separator), 1, True
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        if not cells or not cells[-1].endswith("\n"):
-            return cells, 1, True
-        # A stray quote must cost one row, and not swallow the patients below it.
-        reader = csv.reader(
-            self._following(offset), delimiter=separator, skipinitialspace=True, strict=True
-        )
-        try:
-            whole = next(reader)
-        except csv.Error:
-            return cells, 1, False
-        last = self._lines.peek(offset + reader.line_num - 1) or ""
-        swallows = _both_rows(line.split(separator), last.split(separator), len(whole))
-        if widths is None or (len(whole) in widths and not swallows):
-            return whole, reader.line_num, True
-        return cells, 1, False
 
-    def _following(self, offset: int) -> Iterator[str]:
-        size = 0
-        for at in range(offset, offset + _MOST_LINES_A_RECORD):
-            if size > MAX_LINE_LENGTH or (line := self._lines.peek(at)) is None:
-                return
-            size += len(line)
-            yield line
+def _records(
+    lines: list[str], top: int, separator: str, widths: Collection[int] | None = None
+) -> Iterator[Record]:
+    """`top` is the first line's row. A quoted line break must leave one of `widths` cells."""
+    read, at = partial(csv.reader, delimiter=separator, skipinitialspace=True), 0
+    while at < len(lines):
+        line = lines[at].strip() + "\n" if separator == " " else lines[at]
+        record = Record(top + at, next(read([line])))
+        if record.cells and record.cells[-1].endswith("\n"):
+            # A stray quote must cost one row, and not swallow the patients below it.
+            record = record._replace(problem=_UNCLOSED)
+            reader = read(lines[at : at + MOST_LINES_A_CELL], strict=True)
+            with suppress(csv.Error):
+                cells, last = next(reader), at + reader.line_num - 1
+                swallows = _both_rows(
+                    line.split(separator), lines[last].split(separator), len(cells)
+                )
+                if widths is None or (len(cells) in widths and not swallows):
+                    record, at = Record(record.row, cells), last
+        yield record
+        at += 1
 
-    def _head(self, separator: str) -> list[Record]:
-        head: list[Record] = []
-        offset = size = length = 0
-        while (line := self._lines.peek(offset)) is not None and len(head) < HEAD_ROWS:
-            if length > 2 * MAX_LINE_LENGTH or (size > HEAD_CELLS and len(head) >= 8):
-                break
-            cells, count, _ = self._record(offset, separator)
-            check_width(len(cells))
-            head.append((self._lines.taken + offset + 1, cells))
-            offset, size, length = offset + count, size + len(cells), length + len(line)
-        return head
 
-    def _likely_separator(self, expected: Sequence[str]) -> str:
-        """The one that splits the most rows into equally many cells."""
-
-        def agreement(separator: str) -> tuple[int, bool]:
-            widths = Counter(len(cells) for _, cells in self._head(separator) if len(cells) > 1)
-            width, rows = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
-            return rows, width > 2
-
-        best = max(_SEPARATORS, key=agreement)
-        is_lone = len(expected) == 1 and fold(self._lines.peek(0)) == fold(expected[0])
-        if is_lone and best == "," and not agreement(best)[1]:
-            return ";"  # A single column, whose commas are decimal marks.
-        if agreement(best)[0] > 1:
-            return best
-        rows, several = agreement(" ")
-        if several and rows > max(1, 0.9 * len(self._head(" "))):
-            return " "
-        return best if agreement(best)[0] else ","
+def _likely_separator(lines: list[str], expected: Sequence[str]) -> str:
+    """The one that splits the most rows into equally many cells."""
+    agreement = {}
+    for separator in _SEPARATORS + " ":
+        widths = Counter(len(cells) for _, cells, _ in head_of(_records(lines, 1, separator)))
+        rows, width = max(((n, width) for width, n in widths.items() if width > 1), default=(0, 1))
+        agreement[separator] = rows, width > 2
+    best = max(_SEPARATORS, key=agreement.__getitem__)
+    is_lone = len(expected) == 1 and fold("".join(lines[:1])) == fold(expected[0])
+    if is_lone and best == "," and not agreement[best][1]:
+        return ";"  # A single column, whose commas are decimal marks.
+    if agreement[best][0] <= 1 and width > 2 and rows > max(1, 0.9 * widths.total()):
+        return " "  # Words have spaces too, so only where nothing else splits the rows.
+    return best if agreement[best][0] else ","
 
 
 def _have_row_names(rows: list[Sequence[str]], headings: int, like_r: bool) -> bool:
@@ -206,7 +160,5 @@ def _have_row_names(rows: list[Sequence[str]], headings: int, like_r: bool) -> b
 
 def _both_rows(first: list[str], last: list[str], width: int) -> bool:
     """Whether the two ends of a quoted cell are really whole rows, as with ditto marks."""
-    if not len(first) == len(last) == width:
-        return False
-    pairs = zip(first, last, strict=True)
-    return sum(all(parse_number(cell.strip()) is not None for cell in pair) for pair in pairs) >= 2
+    pairs = zip(map(fold, first), map(fold, last), strict=True)
+    return len(first) == len(last) == width and sum(all(map(is_number, p)) for p in pairs) >= 2

@@ -19,7 +19,7 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.schema import Schema
 from fewrisk.runtime.values import number_text
 from fewrisk.tables.cleaning import notes_by_column, training_matrix
-from fewrisk.tables.columns import Verdict, is_id, verdicts
+from fewrisk.tables.columns import Verdict, id_columns, verdicts
 from fewrisk.tables.dictionary import Entry
 from fewrisk.tables.levels import FEWEST_PATIENTS
 from fewrisk.tables.study import Study
@@ -65,9 +65,9 @@ def _patients(study: Study) -> NDArray[np.integer] | None:
     """From --group, or else from an id that repeats."""
     if study.groups is not None:
         return study.groups
-    for _, cells in [*study.features.items(), *study.set_aside.items()]:
-        if cells.dtype.kind != "f" and cells.duplicated().any() and is_id(cells):
-            return np.asarray(cells.factorize(use_na_sentinel=False)[0])
+    for _, cells in id_columns(study.whole_table):
+        if cells.rows.max() > 1:
+            return cells.positions + 1
     return None
 
 

@@ -19,8 +19,8 @@ from fewrisk.tables.numbers import Marks, is_number, numbers_in
 Row = dict[int, str]  # The cells that are not gaps, folded, by position.
 Numbers = NDArray[np.float64]
 Hint = Literal["note", "summary", "summary or name", "figures"]
-Reread = Callable[[], Iterable[Block]]
 
+HELD_ROWS = 1000  # Enough to tell roughly what a row of means would hold.
 _TAIL_ROWS, _TAIL_CELLS = 60, 100_000
 _LONGEST_FOOTER = 20
 _COLUMNS_TRIED = 40
@@ -33,23 +33,25 @@ _PROSE = re.compile(r"^[#*(]|: |:$|^\D{8,} \d{4}")  # Or any three words.
 _STATISTICS = (np.sum, np.mean, np.size, np.median, np.min, np.max, np.std, partial(np.std, ddof=1))
 
 
-def find_footer(last: Block, reread: Reread | None, trust_captions: bool) -> tuple[int, list[int]]:
+def find_footer(last: Block, whole: Iterable[Block] | None, trust: bool) -> tuple[int, list[int]]:
     """The number of footer rows, and the rows above them whose caption is not borne out.
 
-    `last` has no empty rows. Where it is only the end of a table, `reread` gives the whole.
+    `last` has no empty rows, and is the end of `whole` if that is given. With `trust`, a caption
+    needs no proof.
     """
     tail = last.slice(-np.clip(_TAIL_CELLS // last.cells.num_columns, 8, _TAIL_ROWS))
     hints = _hints(tail)
     captioned = [row for row, hint in hints.items() if hint == "summary"]
-    rows, numbers = _numbers([last], tail)
-    if reread and hints and (captioned or any(_is_odd(row, numbers) for row in numbers[-3:])):
-        rows, numbers = _numbers(reread(), tail)
+    rows, numbers = _numbers([last.slice(-HELD_ROWS) if whole else last], tail)
+    is_captioned = any(hint.startswith("summary") for hint in hints.values())
+    if whole and hints and (is_captioned or any(_is_odd(row, numbers) for row in numbers[-3:])):
+        rows, numbers = _numbers(whole, tail)
 
     def is_summary(row: int, start: int, is_first: bool) -> bool:
         if hints[row] in ("summary", "summary or name") and not is_first:
             return True  # Below a row of means, Max is no patient and SD no ward.
         values, above = numbers[rows.searchsorted(row)], numbers[: rows.searchsorted(start)]
-        is_trusted = trust_captions and row in captioned
+        is_trusted = trust and row in captioned
         return is_trusted or _adds_up(values, above, hints[row] if is_first else "summary")
 
     for start in hints:

@@ -1,6 +1,7 @@
 """A whole table as a DataFrame."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.files import StrPath
 from fewrisk.runtime.values import GAPS, fold, quoted, read_number
-from fewrisk.tables.block import Block, is_unnamed, joined
-from fewrisk.tables.numbers import Marks, distinct_texts, plain_numbers, settle, unclear_mark
+from fewrisk.tables.block import Block, blanks, is_unnamed, joined
+from fewrisk.tables.numbers import Marks, distinct_texts, plain_numbers, settle
 from fewrisk.tables.options import (
     AUTOMATIC,
     MAX_BYTES,
@@ -25,7 +26,7 @@ from fewrisk.tables.options import (
 from fewrisk.tables.source import Source, open_source
 from fewrisk.tables.value_labels import for_training
 
-_EXACT_INTEGERS = 2.0**53
+_CODE = r"^\s*(0\d+|9\d{15}|\d{17,})\s*$"  # A number would lose its first zero or last digits.
 _MOST_PACKED = 500
 
 
@@ -43,8 +44,6 @@ def read_table(path: StrPath, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
 def whole_table(source: Source) -> Block:
     blocks, rows, size = [], 0, 0
     for block in source.blocks():
-        for row, problem in block.problems.items():
-            raise FewriskError(f"row {row} {problem}")
         blocks.append(block)
         rows, size = rows + len(block), size + block.cells.nbytes
         if rows > MAX_ROWS or rows * block.cells.num_columns > MAX_CELLS or size > MAX_BYTES:
@@ -63,8 +62,9 @@ def whole_table(source: Source) -> Block:
     if source.typed_by_hand and (repeats := _repeated_headers(table.cells)).any():
         source.remarks.append(f"left out the header's repeats, from row {table.rows[repeats][0]}")
         table = table.where(~repeats)
-    strays = [name for name in table.cells.column_names if _is_stray(name, table.cells)]
-    cells = table.cells.drop_columns(strays)
+    # A spacer, or a margin with a few marks in it.
+    unnamed = filter(is_unnamed, table.cells.column_names)
+    cells = table.cells.drop_columns([n for n in unnamed if blanks(table.cells[n]).mean() >= 0.9])
     if labels := source.value_labels:
         named = zip(cells.column_names, cells.columns, strict=True)
         cells = pa.table({name: for_training(codes, labels.get(name, {})) for name, codes in named})
@@ -80,25 +80,16 @@ def _repeated_headers(cells: pa.Table) -> NDArray[np.bool_]:
     return repeats
 
 
-def _is_stray(name: str, cells: pa.Table) -> bool:
-    """Whether this is a spacer, or a margin with a few marks in it."""
-    if not is_unnamed(name):
-        return False
-    blank = pc.utf8_is_space(cells[name].cast(pa.string())).fill_null(True)
-    return bool(pc.sum(blank).as_py() >= 0.9 * len(cells))
-
-
 def to_frame(
     table: Block, marks: Marks, source: Source, categorical: Collection[str] = ()
 ) -> pd.DataFrame:
     columns: dict[str, Any] = {}
-    padded = _padded_columns(table.cells)
+    codes = {*categorical, *_code_columns(table.cells)}
     for name, column in zip(table.cells.column_names, table.cells.columns, strict=True):
-        is_code = name in padded or name in categorical
-        values = None if is_code else plain_numbers(column, marks)
-        if values is None or not _is_exact(values):
-            values = _read_closely(name, column, table.rows, marks, is_code=is_code)
-        if values.dtype == np.float64 and _is_exact(values) and (values % 1 == 0).all():
+        values = None if name in codes else plain_numbers(column, marks)
+        if values is None:
+            values = _read_closely(name, column, table.rows, marks, is_code=name in codes)
+        if values.dtype == np.float64 and (abs(values) < 2**53).all() and (values % 1 == 0).all():
             values = values.astype(np.int64)
         # Numbered categories would otherwise pass for measurements.
         is_numbered = name in source.nominal and values.dtype != object
@@ -106,18 +97,12 @@ def to_frame(
     return pd.DataFrame(columns, index=pd.Index(table.rows, name="row"))
 
 
-def _padded_columns(cells: pa.Table) -> set[str]:
-    """The columns that have a number with a leading zero."""
+def _code_columns(cells: pa.Table) -> Iterator[str]:
     # One call for all columns, because each call compiles the pattern anew.
-    names = [field.name for field in cells.schema if field.type == pa.string()]
-    texts = pa.chunked_array([part for name in names for part in cells[name].chunks], pa.string())
-    found = pc.match_substring_regex(texts, r"^\s*0\d+\s*$").fill_null(False).to_numpy()
-    padded = found.reshape(len(names), len(cells)).any(axis=1)
-    return {name for name, is_padded in zip(names, padded, strict=True) if is_padded}
-
-
-def _is_exact(values: NDArray[np.float64]) -> bool:
-    return not (np.abs(values) >= _EXACT_INTEGERS).any()
+    names = [field.name for field in cells.schema if not pa.types.is_floating(field.type)]
+    parts = [part.cast(pa.string()) for name in names for part in cells[name].chunks]
+    found = pc.match_substring_regex(pa.chunked_array(parts, pa.string()), _CODE).fill_null(False)
+    return compress(names, found.to_numpy().reshape(len(names), len(cells)).any(axis=1))
 
 
 def _read_closely(
@@ -128,10 +113,9 @@ def _read_closely(
     numbers = [read_number(text) for text in texts]
     readable = sum(number is not None for number in numbers)
     if unclear and not is_code and readable + len(unclear) > len(texts) / 2:
-        row = rows[np.argmax(positions == unclear[0])]
-        raise FewriskError(f"column {quoted(name)}, row {row}: {unclear_mark(texts[unclear[0]])}")
-    too_long = any(len(text) > 15 and text.strip().isdecimal() for text in texts)
-    if readable == len(texts) and not is_code and not too_long:
+        at = min(unclear)
+        raise FewriskError(f"column {quoted(name)}, row {rows[positions == at][0]}: {unclear[at]}")
+    if readable == len(texts) and not is_code:
         return np.asarray(np.array(numbers, np.float64)[positions])
     kept = [None if fold(text) in GAPS else text.strip() for text in texts]
     return np.asarray(np.array(kept, object)[positions])

@@ -2,19 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.values import GAPS, TRUTH_WORDS, fold
-from fewrisk.tables.block import check_width, unique_names
+from fewrisk.tables.block import Record, check_width, unique_names, up_to
 from fewrisk.tables.numbers import is_number
 from fewrisk.tables.options import ReadOptions
 
-HEAD_ROWS = 100
-HEAD_CELLS = 100_000
-
-Record = tuple[int, Sequence[str]]  # A row's number, and its cells.
-
+_HEAD_ROWS, _HEAD_CELLS = 100, 100_000
 # Na and No can also be sodium and a number.
 _NO_HEADINGS = (GAPS | set(TRUTH_WORDS)) - {"na", "no"}
 _UNIT = re.compile(
@@ -23,12 +20,18 @@ _UNIT = re.compile(
 )
 
 
+def head_of(records: Iterable[Record]) -> list[Record]:
+    """The rows to judge by: fewer of a wide table's, but at least eight."""
+    first = islice(records, _HEAD_ROWS)
+    return list(up_to(_HEAD_CELLS, lambda record: min(len(record.cells), _HEAD_CELLS // 8), first))
+
+
 def find_header(
     head: Sequence[Record], options: ReadOptions, expected: Sequence[str]
 ) -> tuple[list[str], int]:
     """The columns' names and the last row above the data, judged from the first records."""
-    check_width(max((len(cells) for _, cells in head), default=0))
-    records = [(row, cells) for row, cells in head if any(map(str.strip, cells))]
+    check_width(max((len(cells) for _, cells, _ in head), default=0))
+    records = [(row, cells) for row, cells, _ in head if any(map(str.strip, cells))]
     if options.header_row and (not records or records[0][0] != options.header_row):
         raise FewriskError(f"row {options.header_row} is empty; check --header-row")
     if not records:

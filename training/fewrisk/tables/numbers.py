@@ -8,21 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fewrisk.runtime.values import DecimalMark, fold, number_text, parse_number, read_number, tidy
+from fewrisk.runtime.values import (
+    NUMBER_WITH,
+    DecimalMark,
+    fold,
+    number_text,
+    parse_number,
+    read_number,
+    tidy,
+)
 
-_EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-_AMBIGUOUS = re.compile(rf"([<>=\u2264\u2265]* ?)({_EITHER})")  # Perhaps as a limit, >1,000.
-_EVIDENCE = {
-    mark: rf"^\s*[+-]?(?:(?:\d{{1,3}}[{other} \x{{a0}}\x{{202f}}](?:\d{{3}}.)*)?\d*[{mark}]\d+"
-    rf"(?:[eE][+-]?\d+)?|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}})\s*$"
-    for mark, other in ((".", ","), (",", "."))
-}
+# Both marks fit it, and give different numbers. It may be a limit, as in >1,000.
+_AMBIGUOUS = re.compile(r"([<>=\u2264\u2265]* ?)([+-]?[1-9]\d{0,2})([.,])(\d{3})")
 _EVIDENCE_CELLS = 200_000
 _COMMON_GAPS = ["", "?", "NA", "N/A", "n/a", "NULL", "null", "."]
 
 
 def is_number(folded: str) -> bool:
-    return parse_number(folded, ".") is not None
+    return parse_number(folded) is not None or bool(_AMBIGUOUS.fullmatch(folded))
 
 
 def typed_text(value: object) -> str:
@@ -50,10 +53,9 @@ class Marks:
         head = cells.slice(0, max(100, _EVIDENCE_CELLS // max(1, cells.num_columns)))
         chunks = [part for text in head.columns if text.type == pa.string() for part in text.chunks]
         texts = pa.chunked_array(chunks, pa.string()).unique()
-        texts = texts.filter(pc.invert(pc.match_substring_regex(texts, rf"^\s*{_EITHER}\s*$")))
-        points, commas = (
-            pc.match_substring_regex(texts, pattern).true_count for pattern in _EVIDENCE.values()
-        )
+        patterns = (rf"^\s*{each.pattern}\s*$" for each in NUMBER_WITH.values())
+        point, comma = (pc.match_substring_regex(texts, pattern) for pattern in patterns)
+        points, commas = pc.and_not(point, comma).true_count, pc.and_not(comma, point).true_count
         if commas and not points:
             return cls("," if commas > 1 and separator != "," else None, ",")
         if points and not commas:
@@ -112,30 +114,24 @@ def _single_letters(texts: pa.Array) -> NDArray[np.uint8] | None:
     return np.frombuffer(data, np.uint8, len(texts), int(ends[0]))
 
 
-def settle(texts: list[str], marks: Marks) -> tuple[list[str], list[int]]:
-    """One column's texts with `1,234` and its like rewritten, and where that cannot be done."""
-    folded = {at: fold(text) for at, text in enumerate(texts) if len(text) >= 5}
-    ambiguous = {at: text for at, text in folded.items() if _AMBIGUOUS.fullmatch(text)}
+def settle(texts: list[str], marks: Marks) -> tuple[list[str], dict[int, str]]:
+    """One column's texts with `1,234` and its like rewritten, and the question on any other."""
+    matches = ((at, _AMBIGUOUS.fullmatch(fold(t))) for at, t in enumerate(texts) if len(t) >= 5)
+    ambiguous = {at: match.groups() for at, match in matches if match}
     if not ambiguous:
-        return texts, []
+        return texts, {}
     others = (read_number(text) for at, text in enumerate(texts) if at not in ambiguous)
     sizes = [abs(number) for number in others if number and number == number]
     # Among 0.9 and 1.4, a lone 1,234 is likelier a slip of the hand than a thousand.
     thousands_fit = marks.stated or max(sizes, default=100) >= 100
-    settled, unclear = list(texts), []
-    for at, text in ambiguous.items():
-        mark = marks.comma if "," in text else marks.point
-        if mark is None or (mark not in text and not thousands_fit):
-            unclear.append(at)
+    settled, unclear = list(texts), {}
+    for at, (limit, whole, written, rest) in ambiguous.items():
+        mark = marks.comma if written == "," else marks.point
+        if mark == written or (mark and thousands_fit):
+            settled[at] = limit + typed_text(float(whole + "." * (mark == written) + rest))
         else:
-            [(limit, number)] = _AMBIGUOUS.findall(text)
-            settled[at] = limit + typed_text(parse_number(number, mark))
+            unclear[at] = (
+                f"{texts[at].strip()!r} could be {limit}{whole}{rest} or {limit}{whole}.{rest}; "
+                "name the decimal mark with --decimal"
+            )
     return settled, unclear
-
-
-def unclear_mark(text: str) -> str:
-    whole = re.sub(r"[.,]", "", text.strip())
-    return (
-        f"{text.strip()!r} could be {whole} or {text.strip().replace(',', '.')}; "
-        "name the decimal mark with --decimal"
-    )

@@ -14,7 +14,6 @@ MAX_BYTES = 2 << 30
 MAX_EMPTY_ROWS = 2_000_000
 TOO_EMPTY = "millions of empty rows or cells follow one another; remove them"
 # A workbook cannot be read piecemeal.
-MAX_SHEET_CELLS = 20_000_000
 MAX_WORKBOOK_BYTES = 1 << 30
 # The memory that a packed file may take as it is opened. A sheet of zeros and ones, which packs
 # very well, takes about 35 times its size.

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.jsonlines import parse_line
 from fewrisk.runtime.names import find_columns
 from fewrisk.runtime.values import fold
-from fewrisk.tables.block import CELLS_PER_BLOCK, Block, block_of_rows, check_width
+from fewrisk.tables.block import Block, Record, blocks_of, check_width
 from fewrisk.tables.numbers import typed_text
-from fewrisk.tables.text import CHUNK, Lines
 
 
-def json_blocks(lines: Lines, required: Sequence[str]) -> Iterator[Block]:
+def json_blocks(lines: Iterator[str], required: Sequence[str]) -> Iterator[Block]:
     """A key that a line lacks is a gap, unless it is `required`. Later lines may add columns."""
     names = list(required)
     by_name = {name: at for at, name in enumerate(names)}
@@ -36,7 +36,7 @@ def json_blocks(lines: Lines, required: Sequence[str]) -> Iterator[Block]:
         check_width(len(names))
         return found
 
-    def parse(line: str) -> list[str]:
+    def parse(row: int, line: str) -> list[str]:
         try:
             record = parse_line(line)
         except FewriskError as error:
@@ -47,28 +47,14 @@ def json_blocks(lines: Lines, required: Sequence[str]) -> Iterator[Block]:
             cells[at] = typed_text(record[key])
         return cells
 
-    return line_blocks(lines, names, parse)
+    return blocks_of(names, line_records(enumerate(map(str.strip, lines), 1), parse))
 
 
-def line_blocks(
-    lines: Lines,
-    names: list[str],
-    parse: Callable[[str], list[str]],
-    strip: Callable[[str], str] = str.strip,
-) -> Iterator[Block]:
-    while lines.peek(0) is not None:
-        records: list[list[str]] = []
-        rows, problems, size = [], {}, 0
-        for line in lines:
-            if not (text := strip(line)):
-                continue
-            rows.append(lines.taken)
-            try:
-                records.append(parse(text))
-            except FewriskError as error:
-                records.append([])
-                problems[lines.taken] = str(error)
-            size += len(text)
-            if size > CHUNK or len(rows) * max(1, len(names)) > CELLS_PER_BLOCK:
-                break
-        yield block_of_rows(names, records, rows, problems)
+def line_records(
+    lines: Iterator[tuple[int, str]], parse: Callable[[int, str], list[str]]
+) -> Iterator[Record]:
+    for row, line in filter(itemgetter(1), lines):
+        try:
+            yield Record(row, parse(row, line))
+        except FewriskError as error:
+            yield Record(row, [], str(error))

@@ -5,9 +5,11 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 from python_calamine import CalamineError
@@ -17,16 +19,16 @@ from fewrisk.runtime.files import StrPath
 from fewrisk.tables.arff import Arff
 from fewrisk.tables.block import Block
 from fewrisk.tables.delimited import Delimited
-from fewrisk.tables.footer import Reread
 from fewrisk.tables.grid import own_rows
 from fewrisk.tables.options import ReadOptions
 from fewrisk.tables.records import json_blocks
 from fewrisk.tables.statistical import read_statistical, statistical_kind
-from fewrisk.tables.text import Lines, open_bytes, open_text
+from fewrisk.tables.text import first_lines, lines_of, open_bytes, open_text
 from fewrisk.tables.value_labels import ValueLabels
-from fewrisk.tables.workbook import workbook_blocks
+from fewrisk.tables.workbook import Sheet
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_BLANK_OR_COMMENT = re.compile(r"$|%(?!PDF)|#|//|```")
 _DAMAGE = (
     CalamineError,
     EOFError,
@@ -57,16 +59,16 @@ class Source:
     weights: Mapping[int, float] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     file_bytes: int = 0
-    reread: Reread = tuple
 
     def blocks(self, *, scoring: bool = False, keep_empty: bool = False) -> Iterator[Block]:
-        """In `scoring`, a row that may be a footer stays, with a problem."""
-        blocks, remark = self.raw_blocks, self.remarks.append
+        """A row with a problem stops the reading, except in `scoring`."""
+        blocks = self.raw_blocks
         if self.typed_by_hand:
-            blocks = own_rows(
-                blocks, self.reread, scoring=scoring, keep_empty=keep_empty, remark=remark
-            )
-        return filter(len, blocks)
+            blocks = own_rows(blocks, self.remarks, scoring=scoring, keep_empty=keep_empty)
+        for block in filter(len, blocks):
+            for row, problem in () if scoring else block.problems.items():
+                raise FewriskError(f"row {row} {problem}")
+            yield block
 
 
 @contextmanager
@@ -78,20 +80,14 @@ def open_source(
     `required` are the columns that scoring needs. They, or the `label`, help to find the header.
     """
     file, advice = Path(path), ""
-    expected = [label] if label else required
-
-    def reread() -> Iterator[Block]:
-        with ExitStack() as files:
-            yield from _source(files, file, options, required, expected).raw_blocks
-
     try:
         if not file.is_file():
             raise FewriskError(
                 "not a regular file; save the table as one" if file.exists() else "no such file"
             )
-        with ExitStack() as files:
-            source = _source(files, file, options, required, expected)
-            source.reread, source.file_bytes = reread, file.stat().st_size
+        with open_bytes(file) as stream:
+            source = _source(file, stream, options, required, [label] if label else required)
+            source.file_bytes = file.stat().st_size
             if list(source.names[:1]) == ["column_1"] and not options.no_header:
                 advice = " (no header was found; if there is one, pass --header-row)"
             yield source
@@ -104,27 +100,25 @@ def open_source(
         ) from error
     except _DAMAGE as error:
         # Arrow and gzip report damage as an OSError with no number, and zipfile as a bad seek.
-        if isinstance(error, MemoryError) or getattr(error, "errno", None) not in (
-            None,
-            errno.EINVAL,
-        ):
+        number = getattr(error, "errno", None)
+        if isinstance(error, MemoryError) or number not in (None, errno.EINVAL):
             raise
         cause = " ".join(str(error).split())[:100]
         raise FewriskError(f"{file}: damaged, or not {_FORMATS} ({cause})") from error
 
 
 def _source(
-    files: ExitStack,
     file: Path,
+    stream: IO[bytes],
     options: ReadOptions,
     required: Sequence[str],
     expected: Sequence[str],
 ) -> Source:
-    stream = files.enter_context(open_bytes(file))
     start = stream.read(32)
     stream.seek(0)
     if start.startswith(_WORKBOOKS):
-        return Source(*workbook_blocks(file, stream, options, expected), typed_by_hand=True)
+        sheet = Sheet(file, stream, options, expected)
+        return Source(sheet.names, sheet, typed_by_hand=True)
     if options.sheet is not None:
         raise FewriskError("only a workbook has sheets; leave out --sheet")
     if re.match(rb"PAR1[^\w,;\t| ]", start):
@@ -132,15 +126,11 @@ def _source(
 
         return Source(*parquet_blocks(file, stream))
     if kind := statistical_kind(start):
-        study = read_statistical(file, stream, kind, options.encoding)
-        return Source(
-            study.names,
-            study.blocks,
-            value_labels=study.value_labels,
-            missing_codes=study.missing_codes,
-        )
-    lines = Lines(files.enter_context(open_text(stream, options.encoding)))
-    first = _first_statement(lines)
+        names, blocks, labels, codes = read_statistical(file, stream, kind, options.encoding)
+        return Source(names, blocks, value_labels=labels, missing_codes=codes)
+    text = open_text(stream, options.encoding)
+    lines = map(str.strip, first_lines(lines_of(text), 5000))
+    first = next(filterfalse(_BLANK_OR_COMMENT.match, lines), "")
     if re.match(r"%PDF|<\?xml|<!doctype|<html|<table", first, re.I):
         raise FewriskError(f"a PDF, XML or web page, whatever its name; save it as {_FORMATS}")
     if "\0" in first.strip("\0\n"):
@@ -148,21 +138,9 @@ def _source(
     if re.match(r"\[\s*(\{|$)|\{$", first):
         raise FewriskError("one JSON document; save it as JSON lines, with one object on each line")
     if re.match(r'\{\s*["}]', first):
-        return Source(required, json_blocks(lines, required))
+        return Source(required, json_blocks(lines_of(text), required))
     if first.lower().startswith("@relation"):
-        arff = Arff(lines)
+        arff = Arff(lines_of(text))
         return Source(arff.names, arff, nominal=arff.nominal, weights=arff.weights)
-    table = Delimited(lines, options, expected)
+    table = Delimited(text, options, expected)
     return Source(table.names, table, typed_by_hand=True, separator=table.separator)
-
-
-def _first_statement(lines: Lines) -> str:
-    """The first line that is neither blank nor a comment."""
-    size = 0
-    for offset in range(5000):
-        if (line := lines.peek(offset)) is None or size > 1 << 20:
-            break
-        size += len(line)
-        if line.strip() and not re.match(r"\s*(%(?!PDF)|#|//|```)", line):
-            return line.strip()
-    return ""

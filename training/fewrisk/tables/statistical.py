@@ -3,9 +3,8 @@
 import math
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,8 +26,7 @@ _XPORT_RECORD_BYTES = 80
 _MOST_CODES_IN_A_RANGE = 10
 
 
-@dataclass(frozen=True)
-class StatisticalTable:
+class StatisticalTable(NamedTuple):
     """The cells hold codes, and not their labels. A declared missing value is already a gap."""
 
     names: list[str]

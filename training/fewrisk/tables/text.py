@@ -2,8 +2,8 @@
 
 import gzip
 import io
-from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -11,8 +11,10 @@ from charset_normalizer import from_bytes
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.jsonlines import MAX_LINE_LENGTH
+from fewrisk.tables.block import up_to
 
-CHUNK = 1 << 22
+CHUNK = 1 << 21
+MOST_LINES_A_CELL = 500
 # In order of trust: nearly any bytes are valid Windows-1252.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -41,50 +43,35 @@ def open_text(stream: IO[bytes], encoding: str | None) -> IO[str]:
     return io.TextIOWrapper(stream, encoding)
 
 
-class Lines:
-    """Hands out a text by the line or by the chunk, and lets a parser look ahead."""
+def lines_of(text: IO[str], skipped: int = 0) -> Iterator[str]:
+    """From the file's start. Each line ends in a newline, and has no byte-order mark."""
+    text.seek(0)
+    return islice(iter(lambda: _finished("", text).removeprefix("\ufeff"), ""), skipped, None)
 
-    def __init__(self, text: IO[str]) -> None:
-        self._text = text
-        self._ahead: deque[str] = deque()
-        self.taken = 0
-        if (first := self.peek(0)) is not None:
-            self._ahead[0] = first.removeprefix("\ufeff")
 
-    def __iter__(self) -> Iterator[str]:
-        while (line := self.peek(0)) is not None:
-            self.skip(1)
-            yield line
+def first_lines(lines: Iterator[str], most: int = MOST_LINES_A_CELL) -> Iterator[str]:
+    """So many lines, or fewer if they are long."""
+    return up_to(MAX_LINE_LENGTH, len, islice(lines, most))
 
-    def peek(self, offset: int) -> str | None:
-        while len(self._ahead) <= offset:
-            if not (line := self._finish_line("")):
-                return None
-            self._ahead.append(line)
-        return self._ahead[offset]
 
-    def skip(self, count: int) -> None:
-        for _ in range(count):
-            if self.peek(0) is None:
-                return
-            self._ahead.popleft()
-            self.taken += 1
+def chunks_of(text: IO[str], skipped: int) -> Iterator[str]:
+    """Some megabytes of whole lines at a time, cut outside quotes."""
+    for first in (lines := lines_of(text, skipped)):
+        body = text.read(CHUNK)
+        rest = body[body.rfind("\n") + 1 :]
+        parts, following = [first, body, _finished(rest, text)[len(rest) :]], first_lines(lines)
+        quotes = sum(part.count('"') for part in parts if '"' in part)
+        while quotes % 2 and (line := next(following, "")):
+            parts.append(line)
+            quotes += line.count('"')
+        yield "".join(parts)
 
-    def chunk(self) -> str:
-        """Some megabytes of whole lines. The caller adds them to `taken`, or puts them back."""
-        text = "".join(self._ahead) + self._text.read(CHUNK)
-        self._ahead.clear()
-        unfinished = text[text.rfind("\n") + 1 :]
-        return text + self._finish_line(unfinished)[len(unfinished) :] if unfinished else text
 
-    def put_back(self, chunk: str) -> None:
-        self._ahead.extend(io.StringIO(chunk))
-
-    def _finish_line(self, start: str) -> str:
-        line = start + self._text.readline(MAX_LINE_LENGTH + 1)
-        if len(line.removesuffix("\n")) > MAX_LINE_LENGTH:
-            raise FewriskError(
-                f"the limit is {MAX_LINE_LENGTH:,} characters a line, and one is longer; "
-                "check that this file is a table"
-            )
-        return line if not line or line.endswith("\n") else line + "\n"
+def _finished(start: str, text: IO[str]) -> str:
+    line = start + text.readline(MAX_LINE_LENGTH + 1)
+    if len(line.removesuffix("\n")) > MAX_LINE_LENGTH:
+        raise FewriskError(
+            f"the limit is {MAX_LINE_LENGTH:,} characters a line, and one is longer; "
+            "check that this file is a table"
+        )
+    return line if not line or line.endswith("\n") else line + "\n"

@@ -18,6 +18,8 @@ from fewrisk.tables.options import MAX_UNPACKED_BYTES, SPARE_BYTES, UNPACKING_RA
 from fewrisk.tables.text import open_bytes
 
 _SECONDS_BETWEEN_LOOKS = 0.005
+# A sheet is laid out whole, so one cell far from the table can exhaust the memory.
+_REMEDY = "remove long texts and stray cells far from the table, or save it as CSV"
 
 
 def check_unpacking(file: Path, kind: str) -> None:
@@ -35,7 +37,7 @@ def check_unpacking(file: Path, kind: str) -> None:
         finally:
             trial.kill()
     if trial.returncode:
-        raise FewriskError("damaged, or too large to unpack; save the table again, or as CSV")
+        raise FewriskError(f"damaged, or too large to unpack; {_REMEDY}")
 
 
 def _watch(trial: "subprocess.Popen[bytes]", cap: int) -> None:
@@ -47,7 +49,7 @@ def _watch(trial: "subprocess.Popen[bytes]", cap: int) -> None:
             if reader.memory_info().rss > cap:
                 raise FewriskError(
                     f"too large: the limit for a file of this size is {cap >> 20:,} MB once "
-                    "unpacked; remove columns of long text, or save the table as CSV"
+                    f"unpacked; {_REMEDY}"
                 )
             with suppress(subprocess.TimeoutExpired):
                 trial.wait(_SECONDS_BETWEEN_LOOKS)
@@ -79,4 +81,4 @@ if __name__ == "__main__":
         _unpack(sys.argv[1], open_bytes(Path(sys.argv[2])))
     except Exception as error:
         # The real reader meets any other error too, and has better words for it.
-        sys.exit(isinstance(error, MemoryError))
+        sys.exit(isinstance(error, MemoryError) or "Cell limit" in str(error))

@@ -1,7 +1,6 @@
 """Excel workbooks, old and new."""
 
 import zipfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -13,67 +12,63 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
 from fewrisk.runtime.values import fold, quoted
-from fewrisk.tables.block import CELLS_PER_BLOCK, Block, block_of_rows, is_unnamed
-from fewrisk.tables.header import HEAD_ROWS, find_header
+from fewrisk.tables.block import Block, Record, blocks_of, is_unnamed
+from fewrisk.tables.header import find_header, head_of
 from fewrisk.tables.numbers import is_number, typed_text
-from fewrisk.tables.options import ReadOptions
+from fewrisk.tables.options import MAX_WORKBOOK_BYTES, ReadOptions
 from fewrisk.tables.unpacking import check_unpacking
-from fewrisk.tables.xlsx import check_size, column_number, uncalculated_cells
+from fewrisk.tables.xlsx import column_number, uncalculated_cells
 
 
-def workbook_blocks(
-    file: Path, stream: IO[bytes], options: ReadOptions, expected: Sequence[str]
-) -> tuple[list[str], Iterator[Block]]:
-    archive = zipfile.ZipFile(stream) if zipfile.is_zipfile(stream) else None
-    if archive:
-        check_size(archive)
-    check_unpacking(file, "workbook")
-    stream.seek(0)
-    sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), options.sheet)
-    uncalculated = uncalculated_cells(archive, sheet.name) if archive else {}
-    above = (options.header_row or 1) - 1
-    head = list(islice(_records(sheet, above), HEAD_ROWS))
-    names, last_header_row = find_header(head, options, expected)
-    # By the sheet's own column numbers. A formula in the margin beside the table does no harm.
-    left = sheet.start[1] if sheet.start else 0
-    named = {left + at for at, name in enumerate(names) if not is_unnamed(name)}
+class Sheet:
+    """The table in a workbook. Each iteration reads the rows anew."""
 
-    def blocks() -> Iterator[Block]:
-        records = _records(sheet, last_header_row)
-        while part := dict(islice(records, CELLS_PER_BLOCK // len(names))):
-            problems = {}
-            for row, cells in part.items():
-                for letters in uncalculated.get(row, ()):
-                    if (column := column_number(letters)) in named:
-                        cells[column - left] = "#N/A"
-                        problems[row] = (
-                            f"cannot be read, since formulas in column {letters} have no results "
-                            "yet; open the workbook in a spreadsheet, recalculate it and save it"
-                        )
-            yield block_of_rows(names, list(part.values()), part, problems)
+    def __init__(
+        self, file: Path, stream: IO[bytes], options: ReadOptions, expected: Sequence[str]
+    ) -> None:
+        archive = zipfile.ZipFile(stream) if zipfile.is_zipfile(stream) else None
+        if archive and sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise FewriskError(f"the limit is {MAX_WORKBOOK_BYTES >> 30} GB unpacked; save as CSV")
+        check_unpacking(file, "workbook")
+        stream.seek(0)
+        self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), options.sheet)
+        self._uncalculated = uncalculated_cells(archive, self._sheet.name) if archive else {}
+        head = head_of(islice(_records(self._sheet), (options.header_row or 1) - 1, None))
+        self.names, self._header_row = find_header(head, options, expected)
 
-    return names, blocks()
+    def __iter__(self) -> Iterator[Block]:
+        records = islice(_records(self._sheet), self._header_row, None)
+        return blocks_of(self.names, map(self._checked, records))
+
+    def _checked(self, record: Record) -> Record:
+        for letters in self._uncalculated.get(record.row, ()):
+            at = column_number(letters) - (self._sheet.start or (0, 0))[1]
+            # A formula in the margin beside the table does no harm.
+            if 0 <= at < len(self.names) and not is_unnamed(self.names[at]):
+                record = Record(
+                    record.row,
+                    [*record.cells[:at], "#N/A", *record.cells[at + 1 :]],
+                    f"cannot be read, since formulas in column {letters} have no results yet; "
+                    "open the workbook in a spreadsheet, recalculate it and save it",
+                )
+        return record
 
 
-def _records(sheet: CalamineSheet, after_row: int = 0) -> Iterator[tuple[int, list[str]]]:
+def _records(sheet: CalamineSheet) -> Iterator[Record]:
+    """A cell merged downwards, such as a patient's sex over all visits, holds for each row."""
     if sheet.start is None:
         return
-    # A cell merged downwards, such as a patient's sex over all visits, holds for each of its rows.
-    starts = defaultdict(list)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        if left == right:
-            starts[top + 1].append((left - sheet.start[1], bottom + 1))
-    merged: dict[int, tuple[int, str]] = {}
-    for row, values in enumerate(sheet.iter_rows(), 1):
+    ranges = sheet.merged_cell_ranges or ()
+    ends = {top: end for top, (end, right) in ranges if top[1] == right}
+    merged_to = [-1] * sheet.width
+    above: list[str] = []
+    for row, values in enumerate(sheet.iter_rows()):
         cells = [typed_text(value) for value in values]
-        merged = {at: rest for at, rest in merged.items() if row <= rest[0]}
-        merged |= {
-            at: (last, cells[at]) for at, last in starts.get(row, ()) if 0 <= at < len(cells)
-        }
-        for at, (_, text) in merged.items():
-            cells[at] = text
-        if row > after_row:
-            yield row, cells
+        for at in range(len(cells)) if ends else ():
+            if row <= merged_to[at]:
+                cells[at] = above[at]
+            merged_to[at] = ends.get((row, at + sheet.start[1]), merged_to[at])
+        yield Record(row + 1, above := cells)
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
@@ -100,7 +95,7 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineShe
 
 def _likeness(sheet: CalamineSheet) -> int:
     """0 for an empty sheet, 1 for notes, 2 for a table of words, 3 for a table with numbers."""
-    rows = [[fold(cell) for cell in row if cell] for _, row in islice(_records(sheet), HEAD_ROWS)]
+    rows = [[fold(cell) for cell in row if cell] for _, row, _ in head_of(_records(sheet))]
     wide = [row for row in rows if len(row) > 1]
     if len(wide) < 2:
         return int(any(rows))

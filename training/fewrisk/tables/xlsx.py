@@ -7,37 +7,11 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
-from fewrisk.runtime.errors import FewriskError
-from fewrisk.tables.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
-
-_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]{0,99}>')
 _FORMULA_CELL = re.compile(
     rb'\br="([A-Z]{1,3})(\d{1,9})"([^<>]{0,99})>\s*<(?:\w+:)?f\b[^<>]{0,999}?'
     rb"(?:/>|>[^<]*</(?:\w+:)?f>)\s*(?:<(?:\w+:)?v>([^<]*)<)?"
 )
 _LONGEST_CELL = 1 << 16
-
-
-def check_size(archive: zipfile.ZipFile) -> None:
-    """The library lays a sheet out whole, so one stray cell far away can exhaust the memory."""
-    if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-        raise FewriskError(
-            f"the limit is {MAX_WORKBOOK_BYTES >> 20:,} MB for an unpacked workbook; "
-            "save the table as CSV"
-        )
-    for name in archive.namelist():
-        if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-            continue
-        rows = columns = 0  # A sheet's stated size also counts mere formatting.
-        for cells in map(_FILLED_CELL.findall, _pieces(archive, name)):
-            used = {letters for letters, _ in cells}
-            columns = max([columns, *(column_number(letters.decode()) + 1 for letters in used)])
-            rows = max([rows, *(int(row) for _, row in cells[-1:])])
-        if rows * columns > MAX_SHEET_CELLS:
-            raise FewriskError(
-                f"the limit is {MAX_SHEET_CELLS:,} cells a sheet, but one spans {rows:,} rows "
-                f"and {columns:,} columns; clear stray cells, or save the table as CSV"
-            )
 
 
 def uncalculated_cells(archive: zipfile.ZipFile, sheet: str) -> dict[int, list[str]]:

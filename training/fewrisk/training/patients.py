@@ -14,14 +14,12 @@ from scipy.sparse.csgraph import connected_components
 
 from fewrisk.frozen.arrays import Array
 from fewrisk.runtime.names import listing
-from fewrisk.tables.cells import Cells
-from fewrisk.tables.columns import CONTACTS, NAMES, verdicts
+from fewrisk.tables.columns import id_columns
 from fewrisk.training.findings import Finding, finding
 from fewrisk.training.lookalikes import distinct_rows, near_copies, shared_values, unnamed_id
 
 _LARGEST_UNIT = 0.2  # Of all rows. No split could balance a larger one.
 _MOST_COPIES = 20  # A row that occurs more often may be a common pattern, and not one patient.
-_MOST_ROWS_A_NAME = 10  # On average. With more, they are the doctors' names.
 _RARE_PATTERN = 0.01  # How many patients would have such a row by chance.
 
 
@@ -50,7 +48,7 @@ def by_id(frame: pd.DataFrame, groups: Array | None) -> Patients:
         return Patients(patient, patient)
     patient = np.arange(len(frame))
     names: list[str] = []
-    for name, cells in _id_columns(frame):
+    for name, cells in id_columns(frame):
         shared = cells.merged(list(cells.folded)).positions
         # One value in very many rows stands for an unknown patient.
         shared[np.bincount(shared + 1)[shared + 1] > _largest_unit(len(frame))] = -1
@@ -89,17 +87,6 @@ def with_copies(known: Patients, matrix: Array, outcome: Array, names: Sequence[
         unit = patient
         findings.append(finding("near_copies", text))
     return Patients(patient, unit, tuple(findings))
-
-
-def _id_columns(frame: pd.DataFrame) -> list[tuple[str, Cells]]:
-    """The ids or, failing those, names and contacts. A ward has fewer, and so comes later."""
-    found: dict[bool, list[tuple[str, Cells]]] = {True: [], False: []}
-    for at, (name, verdict) in enumerate(verdicts(frame, (), None, None, None)):
-        if verdict in ("id", NAMES, CONTACTS):
-            cells = Cells.of(frame.iloc[:, at])
-            if verdict == "id" or len(cells.texts) > len(frame) / _MOST_ROWS_A_NAME:
-                found[verdict == "id"].append((name, cells))
-    return sorted(found[True] or found[False], key=lambda column: -len(column[1].texts))
 
 
 def _lookalikes(
