@@ -25,7 +25,7 @@ def test_text_stays_text(text):
 
 
 @seeded
-@given(st.lists(texts | st.sampled_from(["a b", "a-b", "A_B", "a_b__1", "a b 1", "", "__0"])))
+@given(st.lists(texts | st.sampled_from(["a b", "a-b", "A_B", "a_b__1", "", "__0"]), unique=True))
 def test_identifiers_are_valid_and_distinct(names):
     words = c_text.identifiers(names)
     assert len(set(words)) == len(names)
@@ -33,9 +33,17 @@ def test_identifiers_are_valid_and_distinct(names):
 
 
 def test_identifiers_keep_what_tells_names_apart():
-    names = ["Größe", "<5", ">5", "-1", "1", "0-10", "a b", "a.b"]
-    words = ["GROSSE", "LT_5", "GT_5", "MINUS_1", "1", "0_10", "A_B__6", "A_B__7"]
+    names = ["Größe", "<5", ">5", "-1", "1", "0-10"]
+    words = ["GROSSE", "LT_5", "GT_5", "MINUS_1", "1", "0_10"]
     assert c_text.identifiers(names) == words
+
+
+def test_no_identifier_means_another_name_in_the_next_export():
+    names = ["脈拍", "血圧", "Пульс 1", "Давление 1", "a b", "a.b", "a-b"]
+    meanings = {}
+    for kept in (names, names[::-1], names[1:], names[:3], names[3:]):
+        for word, name in zip(c_text.identifiers(kept), kept, strict=True):
+            assert meanings.setdefault(word, name) == name
 
 
 @seeded

@@ -1,5 +1,6 @@
 """Users' text and numbers as C source. Whatever a name holds, it stays text."""
 
+import hashlib
 import math
 import re
 import textwrap
@@ -31,14 +32,24 @@ def comment(text: str) -> str:
 def identifiers(names: Sequence[str]) -> list[str]:
     """A distinct upper-case word for each name.
 
-    Names that would share a word all get their position after two underscores, which no other
-    word holds. So the short word never silently stands for just one of them.
+    A word that does not tell its name apart gets the name's hash after two underscores, which no
+    other word holds. Unlike a position, that cannot come to mean another name in the next export.
     """
     words = list(map(_word, names))
     counts = Counter(words)
     return [
-        word if word and counts[word] == 1 else f"{word}__{at}" for at, word in enumerate(words)
+        word if counts[word] == 1 and _spells(word, name) else f"{word}__{_hashed(name)}"
+        for name, word in zip(names, words, strict=True)
     ]
+
+
+def _spells(word: str, name: str) -> bool:
+    """Of a name in another script, at most the digits are left."""
+    return bool(word) and any(map(str.isalpha, word)) >= any(map(str.isalpha, name))
+
+
+def _hashed(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:8].upper()
 
 
 def _word(name: str) -> str:
