@@ -45,6 +45,19 @@ def fewrisk():
     return run
 
 
+@pytest.fixture
+def small_forest(monkeypatch):
+    """For tests that do not judge the forest, whose trees would take half their time."""
+    monkeypatch.setattr("fewrisk.evaluation.baselines.TREES", 20)
+    monkeypatch.setattr("fewrisk.evaluation.baselines._INNER_TREES", 10)
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """The pictures are still plotted, but not laid out and saved, which is the slow part."""
+    monkeypatch.setattr("fewrisk.evaluation.charts._data_url", lambda _: "data:,")
+
+
 @pytest.fixture(scope="session")
 def models(simulate, tmp_path_factory):
     """A sound model, and one that never saw the main cause."""

@@ -1,11 +1,16 @@
 import json
+import shlex
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from fewrisk.evaluation.exported import is_training_table
-from fewrisk.runtime import Scorer
+from fewrisk.evaluation.exported import is_training_table, recorded_outcome
+from fewrisk.runtime import FewriskError, Scorer
+from fewrisk.training import RiskClassifier
+
+pytestmark = pytest.mark.usefixtures("small_forest", "no_pictures")
 
 
 @pytest.fixture
@@ -36,6 +41,8 @@ def test_two_models_are_compared_on_the_same_rows(judge, models, simulate):
         )
         caught = (scores.decision[died] == "alert").mean()
         assert figures["sensitivity"]["value"] == pytest.approx(caught, abs=1e-5)
+        missed = (scores.decision[died] == "clear").sum()
+        assert report["counts"][model.name]["clear_events"] == missed
     assert report["differences"]["blind.onnx"]["auroc"]["low"] > 0.1
     assert [report["counts"][model.name]["no_risk"] for model in models] == [2, 0]
     assert [each["kind"] for each in report["warnings"]] == ["no_risk"]
@@ -94,6 +101,34 @@ def test_wrong_risks_head_the_report_and_its_command_mends_them(
     assert mended["judgements"]["calibration"]["status"] != "fails"
     assert mended["verdict"] == "better"
     assert "better than good.onnx in Brier score" in mended["summary"][0]
+
+
+def test_the_command_that_adapts_a_model_learns_from_its_columns_alone(
+    fewrisk, models, simulate, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    table = simulate(150, seed=6)
+    table["lactate"] = 6 - table.lactate  # No change of level can mend this.
+    table["certificate"] = 1 * (table.outcome == "died")
+    table.to_csv("new.csv", index=False, sep="~")
+    options = "--separator=~", "--group=patient_id", "--folds=2", "--repeats=1", "--jobs=1"
+    fewrisk("evaluate", "new.csv", "--model", models[0], *options)
+    remedy = json.loads((tmp_path / "report.json").read_text())["judgements"]["ranking"]["remedy"]
+    (tmp_path / "MODEL.fewrisk").symlink_to(models[0].with_suffix(".fewrisk"))
+    mend = fewrisk(*shlex.split(remedy)[1:])
+    assert mend.exit_code == 0, mend.output
+    assert RiskClassifier.load("local.fewrisk").schema_.names == Scorer(models[0]).schema.names
+
+
+def test_two_models_may_spell_their_event_differently():
+    def outcome(*events):
+        records = ({"training": {"label": "NSP", "positive": [each]}} for each in events)
+        scorers = [SimpleNamespace(metadata=record) for record in records]
+        return recorded_outcome(scorers, "unread.csv", {"label": "NSP", "positive": ()})
+
+    assert outcome("3", "3.0") == {"label": "NSP", "positive": ["3"]}
+    with pytest.raises(FewriskError, match="different labels"):
+        outcome("3", "2")
 
 
 def test_a_ward_score_is_judged_on_the_same_rows(judge, models, simulate):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -11,6 +13,7 @@ from fewrisk.evaluation.intervals import estimate
 from fewrisk.evaluation.metrics import FIXED_RATES, Figures
 from fewrisk.evaluation.predictions import Predictions
 from fewrisk.evaluation.verdict import verdict
+from fewrisk.runtime.decisions import Reason
 from fewrisk.training.wilson import wilson_interval
 
 
@@ -111,6 +114,12 @@ def test_a_row_without_a_risk_is_neither_caught_nor_cleared():
     assert (row["sensitivity"], row["unsure_per_100"]) == (0.5, 50)
 
 
+def test_a_critical_value_alerts_at_every_threshold_of_the_table():
+    critical, calm = [0.001, 0, 1, 2, Reason.CRITICAL_VALUE], [0.001, 0, 1, 1, 0]
+    said = Predictions.from_scores(np.array([[calm, critical, calm]]))[np.array([1, 2])]
+    assert {row["sensitivity"] for row in threshold_table(np.array([1, 0]), said, 0.2)} == {1}
+
+
 def test_curves_agree_with_their_definitions():
     outcome, risk = sample(3000, 2)
     found = curves(outcome, predicted([risk, risk]))
@@ -140,14 +149,23 @@ def test_net_benefit_is_set_against_the_better_way_of_acting_without_a_model():
         assert found["net_benefit_gain"]["value"] == pytest.approx(caught - false * odds - default)
 
 
-def judged(outcome, ours, other, events=50, threshold=0.2):
+def test_no_rival_loses_net_benefit_for_its_threshold_alone():
+    outcome, risk = sample(2000, 3)
+    eager = predicted(risk, 0.02)
+    models = {"ours": predicted(risk), "eager": eager, "ward": replace(eager, has_cutoff=True)}
+    differences = estimate(outcome, np.arange(2000), models, 0, 0.2).differences
+    assert differences["eager"]["net_benefit"]["value"] == 0
+    assert differences["ward"]["net_benefit"]["low"] > 0
+
+
+def judged(outcome, ours, other, events=50, threshold=0.2, periods=None):
     models = {"ours": predicted(ours, threshold), "other": predicted(other, threshold)}
     found = estimate(outcome, np.arange(len(outcome)), models, 0, threshold)
     data = {"ranked_rows": len(outcome), "ranked_events": outcome.sum(), "groups": None}
-    data |= {"label": "died; rm", "positive": ["1"], "group": None}
+    data |= {"train_options": ["--label", "died; rm"]}
     report = {"model": "ours", "kind": "cross-validation", "data": data, "warnings": []}
-    report |= {"sites": {}, "periods": {}, "new_site": {}, "threshold": threshold, **vars(found)}
-    return verdict(report, (events, 400))
+    report |= {"sites": {}, "periods": periods or {}, "new_site": {}, "threshold": threshold}
+    return verdict(report | vars(found), (events, 400))
 
 
 @pytest.mark.parametrize(
@@ -166,6 +184,16 @@ def test_the_first_line_says_how_ours_compares(ours, other, events, word, phrase
     said = judged(outcome, risks[ours], risks[other], events)
     assert said["verdict"] == word
     assert phrase in said["summary"][0]
+
+
+def test_the_slope_of_a_month_with_few_events_proves_no_failure():
+    outcome, risk = sample(2000, 3)
+    steep = {"ours": figures_of(outcome, expit(logit(risk) / 3 - 0.8))}
+    assert abs(steep["ours"]["calibration_intercept"]["value"]) < 0.2
+    for few, status in ((True, "holds"), (False, "fails")):
+        periods = {"May": {"figures": steep, "too_few_events": few}}
+        said = judged(outcome, risk, risk, periods=periods)
+        assert said["judgements"]["calibration"]["status"] == status
 
 
 def test_a_handful_of_events_proves_no_failure():

@@ -52,6 +52,7 @@ def test_no_site_future_or_patient_is_on_both_sides(read, table, by):
     assert (tested.max(), tested.sum()) == (1, 200 if "time" in by else 400)
 
 
+@pytest.mark.usefixtures("small_forest")
 def test_sites_show_what_pooled_folds_hide(fewrisk, table, tmp_path):
     # In the west, the same values mean a far lower risk. The site's own code would tell that.
     spared = (table.hospital == "West") & (np.arange(400) % 5 > 0)
@@ -110,6 +111,11 @@ def test_years_are_never_divided():
     years = Timeline("year", np.repeat([2019, 2020, 2021], [300, 20, 20]), dated=False)
     assert list(years.later_periods(5)) == ["from 2020"]
     assert list(years.periods()) == ["2019", "2020", "2021"]
+
+
+def test_a_short_span_of_dates_is_divided_into_weeks():
+    days = Timeline("seen", np.repeat(np.arange(4.0, 18), 10), dated=True)
+    assert list(days.periods()) == ["week of 1970-01-05", "week of 1970-01-12"]
 
 
 def test_a_large_table_needs_one_repeat():

@@ -74,6 +74,7 @@ def test_a_measurement_makes_subgroups_by_quarters(evaluated):
     )
 
 
+@pytest.mark.usefixtures("small_forest")
 def test_nothing_in_a_fold_is_fitted_on_its_test_rows(cohort):
     """A test row's score is the same whatever the test labels and the other test rows are."""
     study, test = cohort.study, np.arange(240) >= 120
@@ -91,11 +92,13 @@ def test_nothing_in_a_fold_is_fitted_on_its_test_rows(cohort):
         assert not np.allclose(changed[name][20:], fields[20:])
 
 
-def test_a_dask_cluster_takes_the_folds_unchanged(cohort, evaluated):
+def test_a_dask_cluster_takes_the_folds_unchanged(cohort, evaluated, monkeypatch):
     distributed = pytest.importorskip("distributed")
+    # joblib would keep the tasks from a lone worker, and a second would import torch again.
+    monkeypatch.setattr("joblib._dask.DaskDistributedBackend.effective_n_jobs", lambda *_: 2)
     with (
         distributed.LocalCluster(
-            n_workers=2,  # With one, joblib runs the tasks in this process instead.
+            n_workers=1,
             processes=True,
             threads_per_worker=1,
             host="127.0.0.1",
@@ -112,16 +115,18 @@ def test_a_dask_cluster_takes_the_folds_unchanged(cohort, evaluated):
     assert report == evaluated.report
 
 
-def test_a_source_that_saw_the_table_and_a_contradicted_direction_are_named(
+@pytest.mark.usefixtures("small_forest")
+def test_a_source_that_saw_the_table_a_contradicted_direction_and_weights_are_named(
     models, simulate, tmp_path
 ):
     simulate(200).to_csv(tmp_path / "study.csv", index=False)
     options = {"label": "outcome", "positive": ["died"], "group": "patient_id"}
     wrong = {"columns": {"lactate": {"effect": "falls"}}}
     cohort = read_cohort(tmp_path / "study.csv", dictionary=wrong, **options)
+    cohort = replace(cohort, study=replace(cohort.study, weights=np.ones(400)))
     estimator = RiskClassifier(start_from=[models[0].with_suffix(".fewrisk")])
     report = cross_validate(cohort, estimator, folds=2, repeats=1)
-    assert {"training_rows", "prior"} <= {each["kind"] for each in report["warnings"]}
+    assert {"training_rows", "prior", "weights"} <= {each["kind"] for each in report["warnings"]}
     assert report["summary"][1].startswith("Do not rely")
 
 

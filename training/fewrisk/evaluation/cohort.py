@@ -20,6 +20,7 @@ from fewrisk.runtime.names import find_columns
 from fewrisk.runtime.values import fold, quoted
 from fewrisk.tables import Study, read_study
 from fewrisk.tables.bookkeeping import name_words
+from fewrisk.tables.options import AUTOMATIC, ReadOptions
 
 _SITE_NAME = re.compile(
     r"(?:\w+ )?(?:site|cent(?:re|er)|hospital|clinic|institution|ward|icu|unit|department"
@@ -61,6 +62,7 @@ class Cohort:
     ward_scores: tuple[WardScore, ...] = ()
     name: str = "a table"
     sha256: str | None = None
+    reading: ReadOptions = AUTOMATIC
 
 
 def read_cohort(
@@ -111,8 +113,16 @@ def read_cohort(
         column = cells("--subgroup", wanted)
         coded = column.name in study.categorical
         levels[str(column.name)] = subgroups_of(column, patient, coded=coded)
-    study = _without(study, roles)
-    return Cohort(study, levels, sites, timeline, ward_scores, Path(path).name, sha256_of(path))
+    return Cohort(
+        _without(study, roles),
+        levels,
+        sites,
+        timeline,
+        ward_scores,
+        name=Path(path).name,
+        sha256=sha256_of(path),
+        reading=arguments.get("options", AUTOMATIC),
+    )
 
 
 def column_for(option: str, wanted: str, table: pd.DataFrame) -> pd.Series:

@@ -19,7 +19,7 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.files import StrPath
 from fewrisk.runtime.names import listing
 from fewrisk.runtime.shift import distance
-from fewrisk.runtime.values import fold, quoted
+from fewrisk.runtime.values import category_key, fold, quoted
 from fewrisk.tables import read_table
 from fewrisk.training.examination import examine_for
 from fewrisk.training.findings import Finding, finding
@@ -101,8 +101,9 @@ def recorded_outcome(
                 "use --label"
             )
         [label] = labels
-    events = {tuple(each["positive"]) for each in records if fold(each["label"]) == fold(label)}
-    if not study["positive"] and len(events) > 1:
+    events = [each["positive"] for each in records if fold(each["label"]) == fold(label)]
+    meanings = {frozenset(map(category_key, each)) for each in events}  # 3 and 3.0 are one label.
+    if not study["positive"] and len(meanings) > 1:
         raise FewriskError(
             f"the models count different labels of {quoted(label)} as events; use --positive"
         )

@@ -46,7 +46,10 @@ def estimate(
     threshold: float = 0.5,
 ) -> Estimates:
     patient, scored = np.unique(patient, return_inverse=True)[1], scored_rows(models)
-    judges = [Figures(outcome, patient, scored, each, threshold) for each in models.values()]
+    judges = [
+        Figures(outcome, patient, scored, each, threshold, rival=at > 0)
+        for at, each in enumerate(models.values())
+    ]
     count = int(patient.max()) + 1
     parts = [[judge(weights) for judge in judges] for weights in _weights(count, seed)]
     draws = {

@@ -54,6 +54,9 @@ class Figures:
 
     Decisions are judged on all rows, and risks on those that are `scored`. False alerts are weighed
     by the odds of `threshold`, which must be the same for all models that are compared.
+
+    A `rival` set its own threshold for other odds, and would lose net benefit for that alone. So it
+    acts above this one, as in a decision curve, unless a ward has fixed its cut-off.
     """
 
     def __init__(
@@ -63,12 +66,16 @@ class Figures:
         scored: Array,
         predictions: Predictions,
         threshold: float = 0.5,
+        *,
+        rival: bool = False,
     ) -> None:
         rows = np.arange(len(patient))
         by_patient = sparse.csr_array((np.ones(len(rows)), (patient, rows)))
         every = np.ones_like(predictions.alert)
+        moved = rival and not predictions.has_cutoff
+        acted = (predictions.at_threshold(threshold) if moved else predictions).alert
         ratios = decision_ratios(outcome, predictions) | {
-            "net_benefit": (net_benefit(outcome, predictions.alert, threshold), every),
+            "net_benefit": (net_benefit(outcome, acted, threshold), every),
             "net_benefit_of_all": (net_benefit(outcome, every, threshold), every),
         }
         self._names = list(ratios)

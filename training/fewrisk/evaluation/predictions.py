@@ -6,26 +6,31 @@ from typing import Self
 import numpy as np
 
 from fewrisk.frozen.arrays import Array
-from fewrisk.runtime.decisions import DECISIONS
+from fewrisk.runtime.decisions import DECISIONS, Reason
 
 
 @dataclass(frozen=True)
 class Predictions:
     """Each array is [repeats, rows]. A `doubted` row is never clear, and a NaN risk is doubted.
 
-    Rows are ranked by their risk, unless the model has a `score` of its own, as a ward's does.
+    A `critical` row alerts at any threshold. Rows are ranked by their risk, unless the model has a
+    `score` of its own, as a ward's does. `has_cutoff` says that a ward has fixed when it acts.
     """
 
     risk: Array
     alert: Array
     doubted: Array
     score: Array | None = None
+    critical: Array | None = None
+    has_cutoff: bool = False
 
     @classmethod
     def from_scores(cls, scores: Array) -> Self:
         """From a model's five fields, [repeats, rows, 5]."""
         risk, _, _, decision, reasons = np.moveaxis(scores.astype(np.float64), -1, 0)
-        return cls(risk, decision == DECISIONS.index("alert"), (reasons > 0) | np.isnan(risk))
+        alert, doubted = decision == DECISIONS.index("alert"), (reasons > 0) | np.isnan(risk)
+        critical = np.nan_to_num(reasons).astype(int) & Reason.CRITICAL_VALUE.value > 0
+        return cls(risk, alert, doubted, critical=critical)
 
     @property
     def rank(self) -> Array:
@@ -36,11 +41,12 @@ class Predictions:
         return ~self.alert & ~self.doubted
 
     def at_threshold(self, threshold: float) -> Self:
-        return replace(self, alert=self.risk > threshold)
+        over = self.risk > threshold
+        return replace(self, alert=over if self.critical is None else over | self.critical)
 
     def __getitem__(self, rows: Array) -> Self:
-        score = None if self.score is None else self.score[:, rows]
-        return type(self)(self.risk[:, rows], self.alert[:, rows], self.doubted[:, rows], score)
+        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return replace(self, **{name: each[:, rows] for name, each in arrays.items()})
 
 
 def plain_scores(risk: Array, threshold: float) -> Array:

@@ -18,6 +18,7 @@ from fewrisk.evaluation.levels import Levels
 from fewrisk.evaluation.partial_dependence import LEADING, Scoring, mean_curves
 from fewrisk.evaluation.participants import participants
 from fewrisk.evaluation.predictions import Predictions
+from fewrisk.evaluation.remedies import train_options
 from fewrisk.evaluation.sample_size import study_size
 from fewrisk.evaluation.splits import Split
 from fewrisk.evaluation.tripod import method_text, tripod_items
@@ -205,6 +206,12 @@ class _Judge:
                 "one patient. If they are sites, use --site in place of --group."
             )
             self.warnings.append(finding("few_groups", text, cohort.study.group or ""))
+        if cohort.study.weights is not None:
+            text = (
+                "The file gives its rows weights. Training follows them, but these figures and the "
+                "baselines count each row once, so calibration, PPV and net benefit may be off."
+            )
+            self.warnings.append(finding("weights", text))
 
     def taken(self, rows: Array) -> tuple[Array, Array, dict[str, Predictions]]:
         models = {name: each[rows] for name, each in self._models.items()}
@@ -255,6 +262,7 @@ def _data(cohort: Cohort, examined: Examination) -> dict[str, Any]:
             "used": examined.schema.names,
             "left_out": {**study.dropped_by, **examined.left_out},
         },
+        "train_options": train_options(cohort, examined.schema),
     }
 
 
@@ -280,6 +288,7 @@ def _counts(outcome: Array, predictions: Predictions) -> dict[str, float]:
     marked = {
         "alert": predictions.alert,
         "clear": predictions.clear,
+        "clear_events": predictions.clear & (outcome == 1),
         "unsure": unsure,
         "unsure_events": unsure & (outcome == 1),
         "no_risk": np.isnan(predictions.risk),

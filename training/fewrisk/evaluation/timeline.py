@@ -60,6 +60,8 @@ class Timeline:
             for length in _CALENDAR:
                 codes, names = days.to_period(length).factorize(sort=True)
                 if 2 <= len(names) <= count:
+                    if length == "W":  # pandas would spell out both ends.
+                        names = names.start_time.strftime("week of %Y-%m-%d")
                     return {str(name): np.flatnonzero(codes == at) for at, name in enumerate(names)}
         starts = np.unique(self.moments)
         if len(starts) > count:

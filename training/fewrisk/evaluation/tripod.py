@@ -127,9 +127,10 @@ def _of_any_study(report: Report) -> dict[str, str | None]:
         ),
         "10": size
         and (
-            f"Development had {size['patients']:,} patients with {size['events']:,} events. The "
-            f"criteria of Riley et al. ask for {size['patients_needed']:,} with "
-            f"{size['events_needed']:,}. This was worked out afterwards, from the AUROC reached."
+            f"Development had {size['patients']:,} patients, and the criteria of Riley et al. ask "
+            f"for {size['patients_needed']:,}. One row from each would give {size['events']:,} "
+            f"events, against {size['events_needed']:,}. This was worked out afterwards, from the "
+            "AUROC reached."
         ),
         "11": (
             f"Rows left out for an unknown outcome: {data['unlabelled']:,}. None was left out for "

@@ -23,7 +23,6 @@ _FAULTS = {
     "calibration_intercept": ("too high", "too low"),
     "calibration_slope": ("too extreme", "too cautious"),
 }
-_SET_ASIDE_BY = {"--drop", "--site", "--time", "--baseline"}
 # What decides between two models: the figure, whether more is better, and what it measures.
 _COMPARED = (
     ("auroc", 1, "ranking"),
@@ -164,22 +163,27 @@ def _calibration(report: Report) -> Judgement:
         return Judgement("fails", evidence, _adapting(report))
     # Risks that are too high in one place and too low in another cancel out.
     for parts, where in ((report["sites"], "at"), (report["periods"], "in")):
-        shown = {name: each["figures"][ours] for name, each in parts.items() if each["figures"]}
+        shown = {name: each for name, each in parts.items() if each["figures"]}
         wrong = defaultdict(list)
-        for name, own in shown.items():
-            if faults := _miscalibrated(own, len(shown)):
+        for name, part in shown.items():
+            faults = _miscalibrated(part["figures"][ours], len(shown))
+            if part["too_few_events"]:  # A slope's interval is then far too narrow.
+                faults.pop("calibration_slope", None)
+            if faults:
                 wrong[next(iter(faults.values()))].append(name)
         if wrong:
             each = [f"{fault} {where} {listing(names, 3)}" for fault, names in wrong.items()]
             evidence = f"the risks are right on average, but {_joined(each)}"
             return Judgement("fails", evidence, _adapting(report))
-    shown_right = all(
-        (figure := figures[name])["value"] is not None
-        and widest[0] <= figure["low"]
-        and figure["high"] <= widest[1]
-        for name, (_, _, widest) in _CALIBRATED.items()
-    )
-    return Judgement("holds" if shown_right else "unproven", evidence)
+    uncertain = [
+        name.removeprefix("calibration_")
+        for name, (_, _, (least, most)) in _CALIBRATED.items()
+        if (figure := figures[name])["value"] is None
+        or not least <= figure["low"] <= figure["high"] <= most
+    ]
+    if uncertain:
+        return Judgement("unproven", f"{evidence}; the {_joined(uncertain)} could still be far off")
+    return Judgement("holds", evidence)
 
 
 def _miscalibrated(figures: Mapping[str, Figure], tests: int = 1) -> dict[str, str]:
@@ -217,12 +221,7 @@ def _adapting(report: Report) -> str:
     """The command that sets the risks and the threshold anew on a site's own patients."""
     data = report["data"]
     table = data["name"] if report["kind"] == "exported" else "LOCAL.csv"
-    words = ["fewrisk", "train", table, "--label", data["label"]]
-    words += [word for label in data["positive"] for word in ("--positive", label)]
-    words += ["--group", data["group"]] if data["group"] else []
-    if report["kind"] == "exported":  # `train` would take the site or the ward's score as inputs.
-        aside = [name for name, why in data["columns"]["left_out"].items() if why in _SET_ASIDE_BY]
-        words += [word for name in aside for word in ("--drop", name)]
+    words = ["fewrisk", "train", table, *data["train_options"]]
     return shlex.join([*words, "--from", "MODEL.fewrisk", "-o", "local.fewrisk"])
 
 

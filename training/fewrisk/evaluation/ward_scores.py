@@ -79,4 +79,10 @@ class WardScore:
                 cutoff[split.repeat, split.test] = lowest_caught
         if self.cutoff is not None:
             cutoff[:] = sign * np.float32(self.cutoff)
-        return Predictions(risk, score >= cutoff, np.isnan(risk), np.broadcast_to(score, shape))
+        return Predictions(
+            risk,
+            score >= cutoff,
+            np.isnan(risk),
+            np.broadcast_to(score, shape),
+            has_cutoff=self.cutoff is not None,
+        )
