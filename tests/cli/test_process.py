@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from fewrisk.runtime import Scorer
-from fewrisk.runtime.files import write_atomically
+from fewrisk.runtime import FewriskError, Scorer
+from fewrisk.runtime.files import check_output, write_atomically
 from tests.processes import fewrisk
 
 NAME = "age ≥ 18"
@@ -47,6 +47,13 @@ def test_any_name_of_an_open_file_is_written_through(tmp_path):
         write_atomically(link, b"two ")
         appended.write(b"three")
     assert log.read_text() == "one two three"
+
+
+def test_a_read_only_folder_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda *_: False)  # No mode would stop the superuser.
+    with pytest.raises(FewriskError, match="cannot be written"):
+        check_output(tmp_path / "model")
+    check_output(os.devnull)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])

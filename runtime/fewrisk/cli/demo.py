@@ -62,9 +62,14 @@ def demo(context: click.Context, out: Path, fhr: bool, vitals: bool) -> None:
     run_command("score", exported, test, "-o", scores)
 
     scored, malignant = pd.read_csv(scores), (new.diagnosis == "malignant").to_numpy()
-    alert = (scored.decision == "alert").to_numpy()
+    alert, clear = ((scored.decision == word).to_numpy() for word in ("alert", "clear"))
     click.echo(
-        f"\nOn {len(new)} new patients: AUROC {roc_auc_score(malignant, scored.risk):.3f}; alerts "
+        "\nThe warnings above are expected. A few measurements nearly settle this diagnosis,"
+        f" and {malignant.mean():.0%} of the new rows are malignant, far more than in training."
+    )
+    click.echo(
+        f"On {len(new)} new patients: AUROC {roc_auc_score(malignant, scored.risk):.3f}; alerts "
         f"for {alert[malignant].sum()} of {malignant.sum()} malignant and "
-        f"{alert[~malignant].sum()} of {(~malignant).sum()} benign."
+        f"{alert[~malignant].sum()} of {(~malignant).sum()} benign; "
+        f"{clear[malignant].sum()} malignant called clear."
     )

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from fewrisk.cli.options import reader_options
+from fewrisk.cli.summary import printable
 from fewrisk.runtime.errors import FewriskError
-from fewrisk.runtime.files import check_output, write_atomically
+from fewrisk.runtime.files import check_output, picture_format, write_atomically
 from fewrisk.runtime.names import listing
 from fewrisk.tables.options import ReadOptions
 
@@ -138,8 +139,8 @@ def _replay_one(
     recording = read_recording(record, options)
     output = output or Path(f"{recording.name}-replay.png")
     check_output(output, [record])
-    labour = replay_labour(monitor, recording)
-    first, *later = draw(labour, monitor, output.suffix)
+    form, labour = picture_format(output), replay_labour(monitor, recording)
+    first, *later = draw(labour, monitor, form)
     pictures = {output: first}
     pictures |= {output.with_stem(f"{output.stem}-{n}"): page for n, page in enumerate(later, 2)}
     for path in pictures:
@@ -147,7 +148,7 @@ def _replay_one(
     for path, picture in pictures.items():
         write_atomically(path, picture)
     for remark in recording.remarks:
-        click.echo(f"Note: {remark}", err=True)
+        click.echo(f"Note: {printable(remark)}", err=True)
     for line in describe_steps(labour.events, everything):
         click.echo(line)
     click.echo(f"{summarise(labour.events)}\nWrote {', '.join(map(str, pictures))}")
@@ -186,4 +187,4 @@ def _read_outcome(rule: str | None, table: Path | None) -> "Outcome | None":
 
 def _print_remarks(remarks: dict[str, list[str]]) -> None:
     for remark, names in remarks.items():
-        click.echo(f"Note: {remark}: {listing(names, 4)}", err=True)
+        click.echo(f"Note: {printable(remark)}: {listing(names, 4)}", err=True)

@@ -24,7 +24,8 @@ def threshold_cost(chosen: "Model", as_trained: "Model") -> str:
         figures, prevalence = model.held_out_figures(), model.prevalence
         missed, false_alerts = 1 - figures["sensitivity"], 1 - figures["specificity"]
         return (
-            f"misses {1000 * prevalence * missed:.0f} events ({missed:.0%} of them) "
+            f"misses {1000 * prevalence * missed:.0f} of {1000 * prevalence:.0f} events "
+            f"({missed:.0%}) "
             f"and raises {1000 * (1 - prevalence) * false_alerts:.0f} false alerts"
         )
 

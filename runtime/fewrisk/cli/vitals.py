@@ -8,7 +8,7 @@ import click
 from fewrisk.cli.options import reader_options
 from fewrisk.cli.summary import printable
 from fewrisk.runtime.errors import FewriskError
-from fewrisk.runtime.files import atomic_writer, check_output, temporary_font_cache
+from fewrisk.runtime.files import atomic_writer, check_output, picture_format, temporary_font_cache
 from fewrisk.tables.options import ReadOptions
 
 _PATH = click.Path(path_type=Path)
@@ -121,8 +121,7 @@ def replay(
     """Run one stay through a monitor, print what it would have shown, and draw it."""
     output = output or Path(re.sub(r"[^\w-]", "_", stay) + "-replay.png")
     check_output(output, [model, *charts])
-    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise FewriskError(f"the picture's name must end in .png, .svg or .pdf, not {output.name}")
+    form = picture_format(output)
     from fewrisk.replay.stay import describe_stay, find_layout, read_stay, replay_stay
     from fewrisk.runtime.vitals_monitor import VitalsMonitor
 
@@ -133,7 +132,7 @@ def replay(
     with temporary_font_cache(), atomic_writer(output) as stream:
         from fewrisk.replay.stay_plot import draw_stay
 
-        draw_stay(chart, monitor, events).savefig(stream, format=output.suffix[1:].lower(), dpi=110)
+        draw_stay(chart, monitor, events).savefig(stream, format=form, dpi=110)
     for note in chart.remarks:
         click.echo(f"Note: {printable(note)}", err=True)
     for line in describe_stay(events, everything=everything):

@@ -20,6 +20,9 @@ def check_output(output: StrPath, inputs: Iterable[StrPath] = ()) -> None:
         raise FewriskError(f"the output {path} is a folder; name a file")
     if not path.parent.is_dir():
         raise FewriskError(f"the folder {path.parent} does not exist; create it first")
+    # A file is replaced by renaming another, which its folder must allow.
+    if not (_is_stream(path) or os.access(path.resolve().parent, os.W_OK | os.X_OK)):
+        raise FewriskError(f"the folder of {path} cannot be written to; choose another")
     for source in inputs:
         if path.exists() and Path(source).exists() and path.samefile(source):
             raise FewriskError(f"the output {path} is also an input; choose another name")
@@ -31,9 +34,8 @@ def atomic_writer(output: StrPath) -> Iterator[BinaryIO]:
     from tempfile import TemporaryFile  # Scoring alone should not pay for this import.
 
     path = Path(output)
-    descriptor = _descriptor_named_by(path)
-    if descriptor is not None or (path.exists() and not path.is_file()):
-        # Renaming would destroy a pipe, a device, or the log that a descriptor appends to.
+    if _is_stream(path):
+        descriptor = _descriptor_named_by(path)
         with path.open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as out:
             yield out
         return
@@ -46,6 +48,11 @@ def atomic_writer(output: StrPath) -> Iterator[BinaryIO]:
         draft.seek(0)
         with _blaming(output):
             _replace(path, draft)
+
+
+def _is_stream(path: Path) -> bool:
+    """Renaming would destroy a pipe, a device, or the log that a descriptor appends to."""
+    return _descriptor_named_by(path) is not None or (path.exists() and not path.is_file())
 
 
 def _descriptor_named_by(path: Path) -> int | None:
@@ -95,6 +102,13 @@ def read_limited(source: StrPath, limit: int) -> bytes:
     if len(content) > limit:
         raise FewriskError(f"{source} is over the {limit // 2**20} MB limit for a model file")
     return content
+
+
+def picture_format(output: Path) -> str:
+    """matplotlib's name for the format that this file's name asks for."""
+    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise FewriskError(f"the picture's name must end in .png, .svg or .pdf, not {output.name}")
+    return output.suffix[1:].lower()
 
 
 @contextmanager

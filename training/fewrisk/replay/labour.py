@@ -12,9 +12,6 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.events import Event
 from fewrisk.runtime.files import temporary_font_cache
 from fewrisk.runtime.monitor import Monitor
-from fewrisk.runtime.values import quoted
-
-_ENDINGS = (".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ def _describe(event: Event) -> str:
     urgent = ("alarm_raised", "alarm_worsened")
     changes = ", ".join(c.upper() if c in urgent else c for c in event.changes)
     if event.risk is None:
-        notes = ["no score"]
+        notes = ["alert, no score" if event.decision == "alert" else "no score"]
     else:
         notes = [f"{event.decision}, risk {event.risk:.1%} ({event.low:.1%} to {event.high:.1%})"]
     if event.alarm and "alarm_raised" not in event.changes:
@@ -76,13 +73,9 @@ def summarise(events: Sequence[Event]) -> str:
     return f"{counted}. No score at all: it is shorter than the window, or has too little signal"
 
 
-def draw(labour: Labour, monitor: Monitor, ending: str) -> list[bytes]:
+def draw(labour: Labour, monitor: Monitor, form: str) -> list[bytes]:
     """One file for a PDF, and otherwise one for each page."""
     settings = monitor.metadata["fhr"]
-    if ending.lower() not in _ENDINGS:
-        raise FewriskError(
-            f"the picture's name must end in .png, .svg or .pdf, not {quoted(ending)}"
-        )
     if settings["version"] != VERSION:
         raise FewriskError(
             f"this monitor has version {settings['version']} of the features, and this fewrisk "
@@ -95,4 +88,4 @@ def draw(labour: Labour, monitor: Monitor, ending: str) -> list[bytes]:
 
         threshold = monitor.metadata["threshold"]
         strip = Strip(labour.recording, marks, labour.events, labour.standing, threshold)
-        return strip.files(ending[1:].lower())
+        return strip.files(form)

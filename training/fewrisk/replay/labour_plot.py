@@ -164,7 +164,7 @@ class Strip:
         verdicts: dict[str, Lane] = {
             "PATIENT ALARM": [event.priority if event.alarm else None for event in events],
             "category": [event.category for event in events],
-            "decision": [None if event.risk is None else event.decision for event in events],
+            "decision": [event.decision for event in events],
         }
         findings: dict[str, Lane] = {}
         technical: dict[str, Lane] = {}
