@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from fewrisk.cli import main
 from fewrisk.devices import load_profile, profile_files
-from fewrisk.export.c_budget import c_footprint, check_budget
+from fewrisk.export.c_budget import c_footprint
 from fewrisk.export.c_target import write_c
 from fewrisk.runtime.errors import FewriskError
 from tests.devices.targets import need_toolchain, run
@@ -116,15 +116,21 @@ def test_a_model_over_budget_is_not_written(exported, tmp_path, target, name, ol
     assert not (tmp_path / "out").exists()
 
 
-def test_the_advised_number_of_centres_fits(exported, export, patients):
-    used = c_footprint(exported.code, M4)
-    tight = replace(M4, flash_kib=used.flash_bytes / 1024 - 3)
-    with pytest.raises(FewriskError, match=r"--centres \d+") as refused:
-        check_budget(used, tight, exported.model.model_.frozen)
-    centres = int(re.search(r"--centres (\d+)", str(refused.value))[1])
-    smaller = c_footprint(export(*patients, n_centres=centres).code, M4)
-    assert smaller.flash_bytes <= tight.flash_kib * 1024
-    assert smaller.operations < used.operations
+def test_the_advised_options_give_a_model_that_fits(patients, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    patients[0].assign(died=patients[1]).to_csv("table.csv", index=False)
+    export = "export", "model", "--target=c", "-o", "c", "--profile"
+
+    def flash_kib(*options):
+        fewrisk("train", "table.csv", "--label=died", *options, "-o", "model")
+        return float(re.search(r"([\d.]+) KiB of flash", fewrisk(*export, "cortex-m4f").stdout)[1])
+
+    used = flash_kib("--trees=always")
+    for advice in ("with (--trees never --embedding never),", r"with (--centres \d+ .*?),"):
+        budget = used - 2
+        refused = refusal(*export, copied_profile(tmp_path, "= 128", f"= {budget}"))
+        used = flash_kib(*re.search(advice, refused)[1].split())
+        assert used <= budget
 
 
 @pytest.mark.parametrize("name", profile_files())

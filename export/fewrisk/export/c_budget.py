@@ -12,7 +12,7 @@ from fewrisk.export.c_operators import MOVES
 from fewrisk.export.c_target import CModel
 from fewrisk.export.c_values import Shape
 from fewrisk.frozen.model import FrozenModel
-from fewrisk.frozen.network import Rbf
+from fewrisk.frozen.network import Perceptron, Rbf, Trees
 from fewrisk.runtime.errors import FewriskError
 
 # Without a compiler, these stand for the code. Tests hold them above the linked figures.
@@ -21,6 +21,8 @@ _FRAME_BYTES, _FRAME_BYTES_A_NODE = 2 * KIB, 16
 
 _COPIES = MOVES | {"Concat", "Pad"}
 _LEAST_CENTRES = 8  # Fewer save little, since the C fills them up to one vector.
+# Each new fit decides on these anew, so fewer centres alone could give a larger model.
+_NO_EXTRAS = "--trees never --embedding never"
 
 
 @dataclass(frozen=True)
@@ -77,25 +79,32 @@ def check_budget(
         need, allowed = f"{footprint.ram_bytes / KIB:.1f} KiB of RAM", profile.ram_kib
     else:
         return
-    remedy = "train it again with fewer columns (--drop)"
     if monitor:
         remedy = "use a larger profile, or a shorter `fewrisk fhr features --window`"
-    elif flash_over > 0 and any(isinstance(term, Rbf) for term in model.network.terms):
-        centres = _centres_that_fit(model, flash_over)
-        if centres >= _LEAST_CENTRES:
-            remedy = f"train it again with --centres {centres}, or with fewer columns (--drop)"
-        else:
-            remedy += " as well as fewer --centres"
+    else:
+        remedy = f"train it again with {_smaller_by(model, flash_over)}"
     raise FewriskError(
         f"the model needs {need}, but the profile {profile.name} allows {allowed:g} KiB, so "
         f"nothing was written; {remedy}"
     )
 
 
-def _centres_that_fit(model: FrozenModel, bytes_over: float) -> int:
-    """A centre has a weight for each ramp and each head."""
-    terms = [term for term in model.network.terms if isinstance(term, Rbf)]
-    bytes_each = 4 * sum(len(term.projection) + term.weights.shape[1] for term in terms)
+def _smaller_by(model: FrozenModel, flash_over: float) -> str:
+    """What to change in training."""
+    terms, fewer_columns = model.network.terms, "fewer columns (--drop)"
+    rbfs = [term for term in terms if isinstance(term, Rbf)]
+    if flash_over <= 0 or not rbfs:
+        return fewer_columns
+    if any(isinstance(term, Trees | Perceptron) for term in terms):
+        return f"{_NO_EXTRAS}, and if that is not enough, with fewer --centres or {fewer_columns}"
+    if (centres := _centres_that_fit(rbfs, flash_over)) < _LEAST_CENTRES:
+        return f"{fewer_columns}, fewer --centres, and {_NO_EXTRAS}"
+    return f"--centres {centres} {_NO_EXTRAS}, or with {fewer_columns}"
+
+
+def _centres_that_fit(terms: list[Rbf], bytes_over: float) -> int:
+    """A centre has at least a weight for each feature and each head."""
+    bytes_each = 4 * sum(term.centres.shape[1] + term.weights.shape[1] for term in terms)
     # One more than the arithmetic asks, since a new fit differs a little in everything.
     return len(terms[0].centres) - math.ceil(bytes_over / bytes_each) - 1
 

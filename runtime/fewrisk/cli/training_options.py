@@ -7,6 +7,7 @@ import click
 from fewrisk.cli.options import Command, bundled, with_options
 
 SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+_USE = click.Choice(["auto", "always", "never"])
 
 # By RiskClassifier's name for each. One that is not given keeps that class's default.
 _OPTIONS: dict[str, tuple[str, Any, str]] = {
@@ -19,6 +20,8 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "random_state": ("--seed", click.IntRange(0), "The same seed gives the same model."),
     "device": ("--device", click.Choice(["auto", "cpu", "cuda"]), "Where to train."),
     "n_centres": ("--centres", int, "The most RBF centres; fewer make a smaller model."),
+    "trees": ("--trees", _USE, "Add small trees; by default, if held-out rows gain from them."),
+    "embedding": ("--embedding", _USE, "Add IDEM's embedding; by default, likewise."),
     "n_branches": ("--branches", int, "How many classifiers the ensemble has."),
     "majority_share": ("--majority-share", float, "The share of the majority in each branch."),
     "smote": ("--smote", float, "Synthetic minority rows for each real one."),
