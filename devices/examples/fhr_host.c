@@ -48,6 +48,7 @@ int main(void) {
             }
         }
         putchar('\n');
+        fflush(stdout); /* Or an alarm would wait in the buffer of a pipe. */
     }
     return 0;
 }

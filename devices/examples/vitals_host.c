@@ -24,6 +24,7 @@ static void show(const fewrisk_event_t *event) {
         }
     }
     putchar('\n');
+    fflush(stdout); /* Or an alarm would wait in the buffer of a pipe. */
 }
 
 /* NULL when the line was taken, or else what is wrong with it. */

@@ -10,6 +10,7 @@ from fewrisk.cli import main
 from fewrisk.evaluation.predictions import Predictions
 from fewrisk.evaluation.watch import watch_file
 from fewrisk.runtime import Scorer
+from fewrisk.runtime.decisions import DECISIONS, Reason
 from fewrisk.runtime.metadata import QUANTILES
 from fewrisk.runtime.shift import RowSample, column_shifts
 
@@ -137,3 +138,14 @@ def test_an_alert_rate_is_judged_beyond_the_luck_of_training(models, simulate):
         return file["rates"]["alert"]["shifted"]
 
     assert [is_shifted(ratio) for ratio in (0.5, 0.9, 1.1, 2)] == [True, False, False, True]
+
+
+def test_alerts_for_critical_values_are_no_shift(models, simulate):
+    scorer = Scorer(models[0])
+    matrix = scorer.encode(simulate(500, seed=1))
+    scores = scorer.score_batch(matrix).raw
+    scores[::2, 3:] = DECISIONS.index("alert"), Reason.CRITICAL_VALUE
+    said = Predictions.from_scores(scores[None])
+    file = watch_file("model", scorer, matrix, said, np.arange(1000), {}, {})[0]
+    assert file["rates"]["alert"]["value"] > file["rates"]["alert"]["expected"] + 0.2
+    assert not file["rates"]["alert"]["shifted"]

@@ -146,7 +146,6 @@ def _rates(
     # its risks about a standard error off, which moves many alerts where risks lie close together.
     luck = np.sqrt(level_variance(training))
     lower, higher = expit(logit(metadata["threshold"]) + np.array([-luck, luck]))
-    borderline = (said.risk > lower) & (said.risk <= higher)
 
     def rate(rows: Array, expected: float | None, least: float, most: float) -> dict[str, Any]:
         share, usual = float(rows.mean()), _MOST_UNSURE if expected is None else expected
@@ -157,7 +156,8 @@ def _rates(
         return {"value": share, "low": low, "high": high, "expected": expected, "shifted": shifted}
 
     alert, unsure = said.alert, ~said.alert & ~said.clear
-    fewest, most = (alert & ~borderline).mean(), (alert | borderline).mean()
+    # The expected rate leaves out the alerts that only a critical value raises.
+    fewest, most = (said.risk > higher).mean(), (alert | (said.risk > lower)).mean()
     return {
         "alert": rate(alert, held_out["alert_rate"], fewest, most),
         "unsure": rate(unsure, held_out.get("unsure_rate"), unsure.mean(), 1),  # Fewer is no harm.
