@@ -81,6 +81,20 @@ def test_no_knot_cut_or_fill_is_the_value_of_a_patient_near_an_end(seed):
         assert own.any()
 
 
+@pytest.mark.parametrize(("width", "ramps_a_column", "flags"), [(40, 4, 40), (120, 2, 1)])
+def test_too_many_curves_get_fewer_ramps_and_share_their_flags(width, ramps_a_column, flags):
+    random, matrix, _ = ward(400, width)
+    died = np.arange(400) % 2
+    matrix *= 1 + 2 * died[:, None]  # Every column is curved,
+    matrix[random.random(400) < 0.4 * died] = np.nan  # and all are missing together.
+    sample = Sample.of(matrix.astype(np.float32), died)
+    basis, _ = Basis.fit(
+        sample, np.zeros(width, int), Guidance.none(width), attend=True, wide=False
+    )
+    segments = np.bincount(basis.blocks["segments"].column, minlength=width)
+    assert (np.median(segments), (basis.ramps.source >= width).sum()) == (ramps_a_column, flags)
+
+
 def test_a_sharp_cut_is_found_at_any_row_count():
     for count in (100, 169, 170, 171):
         values = np.arange(count, dtype=np.float32)

@@ -11,6 +11,8 @@ FLAT_TAIL = 0.025
 RANKS_WITH_ANOTHER_RAMP = 16, 8, 3
 # Any number gets this many ramps once a quadratic term has this z², which noise gives 1 time in 80.
 CURVED_RAMPS, CURVATURE_STATISTIC = 4, 6.3
+# More ramps than this outgrow a microcontroller, so such a table's curves get fewer.
+MOST_RAMPS, THRIFTY_CURVED_RAMPS = 400, 2
 # Gaps get a flag, and rare levels an indicator, from this z². Weaker ones cost more than they say.
 FLAG_STATISTIC = 2.0
 COMMON_LEVELS, MOST_LEVELS, RARE_LEVEL_SHARE = 32, 64, 0.01

@@ -70,7 +70,9 @@ class Basis:
         """The basis, and the sample's features. `levels` is 0 for a number."""
         tallies = [Tally(values, sample) for values in np.ascontiguousarray(sample.matrix.T)]
         columns = [Column(at, tally, levels[at]) for at, tally in enumerate(tallies)]
-        draft, step_shares = _draft(columns, sample, wide=wide)
+        draft, step_shares = _draft(columns, sample, wide=wide, thrifty=False)
+        if len(draft.ramps) > tuned.MOST_RAMPS and not wide:
+            draft, step_shares = _draft(columns, sample, wide=wide, thrifty=True)
         fill = np.array([column.fill for column in columns])
         source, start, end = map(np.array, zip(*draft.ramps, strict=True))
         ramps = Ramps(fill, source, start.astype(float), end.astype(float))
@@ -114,14 +116,20 @@ def ramp_values(ramps: Ramps, matrix: Array) -> Array:
     return in_blocks(lambda rows: ramps(rows).ramps.astype(np.float32), matrix)
 
 
-def _draft(columns: list[Column], sample: Sample, *, wide: bool) -> tuple[Draft, Array]:
-    """All ramps and features, and each column's share of the prior variance of steps."""
+def _draft(
+    columns: list[Column], sample: Sample, *, wide: bool, thrifty: bool
+) -> tuple[Draft, Array]:
+    """All ramps and features, and each column's share of the prior variance of steps.
+
+    A `thrifty` draft has fewer ramps for curves, and one flag for columns that share their gaps.
+    """
     width = len(columns)
     evidence = np.array([column.step.evidence for column in columns])
     temperature = 2 * max(1, sample.events / 15)  # Many events must not leave a single winner.
     step_shares = softmax(np.append(evidence, tuned.STEP_EVIDENCE) / temperature)[:-1]
     ranks = np.argsort(np.argsort(-evidence, kind="stable"))
-    gap_statistics = score_statistics(np.isnan(sample.matrix).astype(np.float32), sample)
+    gaps = np.isnan(sample.matrix)
+    gap_statistics, flagged = score_statistics(gaps.astype(np.float32), sample), set()
 
     draft = Draft()
     for at in np.argsort(-ranks).tolist():
@@ -132,10 +140,14 @@ def _draft(columns: list[Column], sample: Sample, *, wide: bool) -> tuple[Draft,
             draft,
             # With more columns than rows, the strongest are partly so by luck, so all may bend.
             max(ramps, 2 if wide else 1),
+            curved_ramps=tuned.THRIFTY_CURVED_RAMPS if thrifty else tuned.CURVED_RAMPS,
             with_step=step_shares[at] > tuned.LEAST_STEP_SHARE,
             slab_evidence=tuned.SLAB_EVIDENCE + np.log(2 * width),
         )
-        if gap_statistics[at] > tuned.FLAG_STATISTIC or len(draft.features) == before:
+        pattern = gaps[:, at].tobytes() if thrifty else at
+        is_telling = gap_statistics[at] > tuned.FLAG_STATISTIC and pattern not in flagged
+        if is_telling or len(draft.features) == before:
+            flagged.add(pattern)
             flag = draft.ramp(width + at, 0.0, 1.0)
             draft.features.append(Feature("value", at, {flag: tuned.GAP_HEIGHT}))
     return draft, step_shares

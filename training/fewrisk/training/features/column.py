@@ -47,7 +47,9 @@ class Column:
         self.step = tally.likeliest_step() if self.is_ordered else NO_STEP
         self.fill = self._fill() if self.is_ordered else -1.0  # The code of an unseen level.
 
-    def add_to(self, draft: Draft, ramps: int, *, with_step: bool, slab_evidence: float) -> None:
+    def add_to(
+        self, draft: Draft, ramps: int, *, curved_ramps: int, with_step: bool, slab_evidence: float
+    ) -> None:
         tally = self.tally
         if self.is_category:
             self._add_levels(draft, slab_evidence)
@@ -58,11 +60,8 @@ class Column:
             self._add(draft, "value", flag, _indicator_height(tally.shares[1]))
         else:
             flag = {}
-            if (
-                ramps < tuned.CURVED_RAMPS
-                and tally.curvature_statistic() > tuned.CURVATURE_STATISTIC
-            ):
-                ramps = tuned.CURVED_RAMPS
+            if ramps < curved_ramps and tally.curvature_statistic() > tuned.CURVATURE_STATISTIC:
+                ramps = curved_ramps
             self._add_curve(draft, ramps)
         if with_step:
             self._add(draft, "step", flag or self._rise(draft, self.step.start, self.step.end))
