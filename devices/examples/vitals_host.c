@@ -47,7 +47,13 @@ static const char *push_line(const char *line, fewrisk_event_t *event) {
     switch (fewrisk_monitor_push(&monitor, seconds, values, event)) {
     case FEWRISK_TAKEN: return NULL;
     case FEWRISK_BAD_TIME: return "seconds count from admission, and never run backwards";
-    default: return "the value is not valid";
+    default:
+        /* A refused push stops the clock. Let time pass, so that a probe which sends only error
+         * codes goes stale and raises its technical alarm. */
+        if (fewrisk_monitor_push(&monitor, seconds, NULL, event) == FEWRISK_TAKEN) {
+            show(event);
+        }
+        return "the value is not valid";
     }
 }
 
@@ -63,7 +69,7 @@ int main(void) {
     fewrisk_monitor_reset(&monitor); /* And again for each new patient. */
     while (fgets(line, sizeof line, stdin)) {
         const char *const fault = push_line(line, &event);
-        if (fault) { /* The monitor is as it was, so go on with the next line. */
+        if (fault) { /* No value was taken, so go on with the next line. */
             fprintf(stderr, "%s: %s", fault, line);
             refused = 1;
         } else {

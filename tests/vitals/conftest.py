@@ -14,7 +14,10 @@ def trained(tmp_path_factory):
     known = "--outcomes", folder / "outcomes.csv", "--label", "died"
     features(folder, chart, *known, "--dictionary", folder / "signals.toml")
     model = folder / "ward.fewrisk"
-    fewrisk("train", folder / "f.csv", "--label", "outcome", "--group", "patient", "-o", model)
+    said = fewrisk(
+        "train", folder / "f.csv", "--label", "outcome", "--group", "patient", "-o", model
+    )
+    (folder / "trained.txt").write_text(said)
     fewrisk("export", model, "--vitals", "-o", folder / "ward.onnx")
     return folder
 

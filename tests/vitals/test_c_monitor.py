@@ -1,5 +1,6 @@
 """The monitor as C, against `VitalsMonitor`: under the sanitizers and on an emulated Cortex-M4F."""
 
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -77,3 +78,8 @@ def test_the_example_host(folder, monitor):
         (event.decision, event.alarm, {*event.findings, *event.technical}) for event in events
     ]
     assert "silent_HR" in lines[-1]
+
+    loose_probe = "0 HR 80\n" + "".join(f"{3600 * hour} HR 400\n" for hour in range(1, 7))
+    done = subprocess.run(command, input=loose_probe, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.count("not valid")) == (1, 6)
+    assert "silent_HR" in done.stdout.splitlines()[-1]

@@ -17,8 +17,9 @@ def by_the_formulas(hours, values, now):
     return {
         "last": values[-1],
         "mean": np.average(values, weights=stood * fading),
+        "trend": np.average(values, weights=stood * fading) - np.average(values, weights=stood),
         "rate": stood.sum() / (now + 1),
-        "total": stood @ values / (now + 1),
+        "total": stood @ values / (hours[-1] + 1),
         "age": now - hours[-1],
         "gap": waits[-1] if len(waits) else np.nan,
     }
@@ -36,15 +37,22 @@ def test_a_small_memory_gives_what_the_whole_history_would(count, pace):
     seconds = np.ceil(random.exponential(pace, count)).cumsum()
     values = np.float32(80 + seconds / 3600 + random.normal(0, 5, count)).astype(float)
     expected = by_the_formulas(seconds / 3600, values, seconds[-1] / 3600 + 2)
-    assert extract(seconds, values, seconds[-1] + 7200) == pytest.approx(
-        expected, rel=1e-4, nan_ok=True
-    )
+    found = extract(seconds, values, seconds[-1] + 7200)
+    # A difference of two means is only as exact as they are.
+    assert found.pop("trend") == pytest.approx(expected.pop("trend"), abs=1e-5 * values.mean())
+    assert found == pytest.approx(expected, rel=1e-4, nan_ok=True)
 
 
 def test_the_mean_of_a_steady_signal_is_exact():
     seconds = np.random.default_rng(0).integers(1, 9000, 50).cumsum()
     found = extract(seconds, [7.41] * 50, seconds[-1])
-    assert found["mean"] == np.float32(7.41)
+    assert (found["mean"], found["trend"]) == (np.float32(7.41), 0)
+
+
+def test_silence_changes_no_feature_of_the_values():
+    seconds, values = 3600 * np.arange(12), 30 + np.arange(12)
+    soon, late = (extract(seconds, values, 3600 * hour) for hour in (11, 40))
+    assert {name for name in soon if soon[name] != late[name]} == {"rate", "age"}
 
 
 def test_a_value_sent_every_minute_counts_as_one_charted_hourly():
@@ -87,7 +95,7 @@ def test_the_pace_of_each_signal_is_learned(tmp_path):
         rows += [(stay, hour, "Drip", hour) for hour in range(8)]
         rows += [(stay, hour, "Urea", hour) for hour in (1, 25)]
     table = features(tmp_path, pd.DataFrame(rows, columns=["stay", "hours", "name", "value"]))
-    charting = learn_charting(table)
+    charting = learn_charting(table, np.zeros(len(table), bool))
     assert (charting.first_hour, charting.last_hour) == (3, 48)
     assert {w.signal: (w.stale_hours, w.expected, w.stand_in) for w in charting.watches} == {
         "HR": (3, True, None),
@@ -95,4 +103,4 @@ def test_the_pace_of_each_signal_is_learned(tmp_path):
         "Line": (3, True, "Cuff"),
         "Cuff": (3, False, None),
     }
-    assert learn_charting(pd.DataFrame({"hours": [1], "anion.gap": [12]})) is None
+    assert learn_charting(pd.DataFrame({"hours": [1], "anion.gap": [12]}), np.ones(1, bool)) is None

@@ -39,7 +39,7 @@ def test_a_streamed_patient_gets_the_risk_of_the_tables_row(trained, monitor, tm
 def test_a_well_patient_is_clear(monitor):
     event = stay_well(monitor)
     assert (event.decision, event.status, event.priority) == ("clear", "scoring", "none")
-    assert event.measures == {**WELL, "Age": 50, "Lactate": 1.3}
+    assert event.measures == {**WELL, "Age": 50, "Lactate": 1.3, "GCS": 15}
     assert event == Event(**{each.name: getattr(event, each.name) for each in fields(Event)})
 
 
@@ -77,6 +77,15 @@ def test_a_lethal_value_is_never_clear_with_no_limit_stated(monitor, name, value
     events = [monitor.push(12 * HOUR + 1, {name: value})]
     events += [monitor.push(hour * HOUR, others) for hour in range(13, 48)]
     assert all(e.decision != "clear" and f"unusual_{name}" in e.findings for e in events)
+
+
+def test_a_dangerous_value_is_never_clear_though_many_survivors_had_it(trained, monitor):
+    model = RiskClassifier.load(trained / "ward.fewrisk").model_.frozen
+    assert model.safeguards.profiles[model.schema.names.index("GCS.last")].low <= 3
+    stay_well(monitor)
+    event = monitor.push(12 * HOUR + 1, {"GCS": 3})
+    assert event.decision != "clear"
+    assert ("out_of_range" in event.reasons, event.findings) == (True, ("unusual_GCS",))
 
 
 def test_a_high_risk_alarms_once_it_lasts_and_ends_only_when_seen_to(monitor):
@@ -151,8 +160,9 @@ def test_a_refused_push_leaves_the_state_whole(monitor, hours, values, message):
     before = monitor.save()
     with pytest.raises(FewriskError, match=message):
         monitor.push(hours * HOUR, values)
-    assert monitor.save() == before
-    assert monitor.push(12 * HOUR, {}).decision == "clear"
+    assert (monitor.save(), monitor.latest) == (before, None)
+    event = monitor.push(12 * HOUR, {})
+    assert (event.decision, event.changes) == ("clear", ())
 
 
 def test_other_spellings_gaps_and_unused_signals(monitor):
@@ -200,8 +210,13 @@ def test_the_wrong_kind_of_model_is_refused(trained, ward_model, ward_onnx, tmp_
         Scorer(trained / "ward.onnx")
 
 
+def test_train_does_not_list_the_dictionary_as_a_column(trained):
+    said = (trained / "trained.txt").read_text()
+    assert ("'HR.age'" in said, "signal dictionary" in said) == (True, False)
+
+
 def test_the_other_commands_take_a_monitor(trained):
-    assert "8 signals" in fewrisk("inspect", trained / "ward.onnx")
+    assert "9 signals" in fewrisk("inspect", trained / "ward.onnx")
     assert "is sound" in fewrisk("verify", trained / "ward.onnx")
     assert "Latency" in fewrisk("bench", trained / "ward.onnx", "--seconds", 0.01)
 

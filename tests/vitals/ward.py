@@ -9,7 +9,7 @@ from fewrisk.cli import main
 
 LONG = ("--patient", "stay", "--time", "hours", "--name", "name", "--value", "value")
 WELL = {"HR": 80.0, "SBP": 124.0, "RespRate": 16.0, "SpO2": 97.0, "Temp": 36.9}
-ADMISSION = {"Age": 50, "Unit": "medical", "Lactate": 1.3}
+ADMISSION = {"Age": 50, "Unit": "medical", "Lactate": 1.3, "GCS": 15}
 DICTIONARY = """
 [columns.HR]
 unit = "bpm"
@@ -40,13 +40,18 @@ def features(folder, chart, *options, layout=LONG):
 
 
 def ward(stays, seed=0):
-    """Besides the numbers, a category, an unused signal and a missing-value code."""
+    """Besides the numbers, a category, an unused signal, a missing-value code and a coma scale."""
     random = np.random.default_rng(seed)
     chart, outcomes = simulate_ward(random, stays)
     chart.loc[(chart.name == "HR") & (random.random(len(chart)) < 0.01), "value"] = 999
     fixed = outcomes[["stay"]].assign(hours=0.0)
     unit = fixed.assign(name="Unit", value=random.choice(["medical", "surgical"], stays))
-    return pd.concat([chart, unit, fixed.assign(name="Bed", value=7)], ignore_index=True), outcomes
+    # One survivor in five is sedated, and has the same GCS of 3 as half of those who die.
+    is_deep = np.arange(stays) // 6 % np.where(outcomes.died, 2, 5) == 0
+    awake = fixed.assign(name="GCS", value=random.integers(13, 16, stays))
+    later = awake.assign(hours=20.0, value=np.where(is_deep, 3, random.integers(13, 16, stays)))
+    bed = fixed.assign(name="Bed", value=7)
+    return pd.concat([chart, unit, bed, awake, later], ignore_index=True), outcomes
 
 
 def stay_well(monitor, hours=12):

@@ -6,7 +6,7 @@ from fewrisk.charts.charting import Charting
 from fewrisk.frozen.model import FrozenModel
 from fewrisk.runtime.alarms import AlarmLayout, Cause
 from fewrisk.runtime.column import Column
-from fewrisk.vitals.features import Memory
+from fewrisk.vitals.features import Memory, memory_lengths
 
 # The risk must stay over the alarm's threshold for a quarter of an hour, and then well under it
 # for a whole one.
@@ -52,8 +52,9 @@ class Design:
         return AlarmLayout(len(self.causes)).size
 
     def memory_at(self, field: str) -> int:
-        return self.clock_at + 1 + Memory._fields.index(field) * len(self.signals)
+        before = memory_lengths(len(self.signals))[: Memory._fields.index(field)]
+        return self.clock_at + 1 + sum(before)
 
     @property
     def state_size(self) -> int:
-        return self.clock_at + 1 + len(Memory._fields) * len(self.signals)
+        return self.clock_at + 1 + sum(memory_lengths(len(self.signals)))

@@ -132,7 +132,7 @@ def _design(model: "Model", alarm_on_alert: bool) -> Design:
             f"a monitor has only the features that `fewrisk vitals features` writes, but this "
             f"model also takes {listing(foreign)}; train it again with --drop for each"
         )
-    frozen = with_bedside_ranges(model.frozen, names)
+    frozen = with_bedside_ranges(model.frozen, names, charting.dangers)
     profiles = dict(zip(model.schema.names, frozen.safeguards.profiles, strict=True))
     columns = dict(zip(model.schema.names, model.schema.columns, strict=True))
     signals, ranges = [], {}

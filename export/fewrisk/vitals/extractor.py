@@ -1,30 +1,29 @@
 """The monitor's own feature graph, run over many stays at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewrisk.export.builder import GraphBuilder
 from fewrisk.runtime.engine import open_session
-from fewrisk.signals.series import Series
+from fewrisk.signals.series import Series, joined
 from fewrisk.tables.chart_columns import FEATURES, PACE
-from fewrisk.vitals.features import Memory, observe, summarise
+from fewrisk.vitals.features import Memory, memory_lengths, observe, summarise
 
 Floats = NDArray[np.float32]
+
+_LENGTHS = memory_lengths(1)
 
 
 class Extractor:
     """Signals do not meet in the graph, so each patient's signal is one row of a large batch."""
 
     def __init__(self) -> None:
-        size = len(Memory._fields)
         self._observe = _compiled(
-            size + 2, lambda *x: observe(Memory(*x[:size]), x[-2], x[-2].equals(x[-2]), x[-1])
+            2, lambda memory, hour, value: observe(memory, value, value.equals(value), hour)
         )
-        self._summarise = _compiled(
-            size + 1, lambda *x: list(summarise(Memory(*x[:size]), x[-1]).values())
-        )
+        self._summarise = _compiled(1, lambda memory, hour: summarise(memory, hour).values())
 
     def __call__(
         self,
@@ -41,9 +40,9 @@ class Extractor:
         found = np.searchsorted(_key(track, seconds), _key(asked_track, asked_seconds), "right") - 1
         latest = np.where(track[found] == asked_track, found, 0)
         needed, slot = np.unique(latest, return_inverse=True)
-        memory = self._memory_after(needed, track, seconds, values)[:, slot.ravel()]
+        memory = self._memory_after(needed, track, seconds, values)[slot.ravel()]
         now = np.broadcast_to(asked_seconds, latest.shape)
-        features = self._summarise(*memory, now.ravel()).reshape(-1, *latest.shape)
+        features = self._summarise(memory, now.ravel()).T.reshape(-1, *latest.shape)
         before = np.where(track[latest - 1] == track[latest], latest - 1, 0)
         pace = (now - seconds[latest]) / 3600, (seconds[latest] - seconds[before]) / 3600
         return dict(zip(FEATURES + PACE, (*features, *pace), strict=True))
@@ -57,14 +56,14 @@ class Extractor:
         starts, lengths = starts[np.argsort(-lengths)], np.sort(lengths)
         slots = np.full(len(track), -1)
         slots[needed] = np.arange(len(needed))
-        kept = np.zeros((len(Memory._fields), len(needed)), np.float32)
-        memory = np.zeros((len(Memory._fields), len(starts)), np.float32)
+        kept = np.zeros((len(needed), sum(_LENGTHS)), np.float32)
+        memory = np.zeros((len(starts), sum(_LENGTHS)), np.float32)
         for step in range(lengths.max(initial=0)):
             active = len(starts) - np.searchsorted(lengths, step, "right")
             at = starts[:active] + step
-            memory = self._observe(*memory[:, :active], values[at], seconds[at])
+            memory = self._observe(memory[:active], seconds[at], values[at])
             is_needed = slots[at] >= 0
-            kept[:, slots[at[is_needed]]] = memory[:, is_needed]
+            kept[slots[at[is_needed]]] = memory[is_needed]
         return kept
 
 
@@ -73,16 +72,15 @@ def _key(track: NDArray[np.integer], seconds: Floats) -> NDArray[np.int64]:
     return np.asarray((track.astype(np.int64) << 32) + np.abs(seconds).view(np.int32))
 
 
-def _compiled(count: int, build: Callable[..., Sequence[Series]]) -> Callable[..., Floats]:
-    """A function of so many series, as a function of equally long vectors."""
-    graph, shape = GraphBuilder(), ("N", 1, 1)
-    names = [graph.input(f"input{at}", shape) for at in range(count)]
-    results = build(*(Series(graph, name, 1) for name in names))
-    outputs = {f"output{at}": (result.name, shape) for at, result in enumerate(results)}
-    session = open_session(graph.finish(outputs).SerializeToString())
+def _compiled(count: int, build: Callable[..., Iterable[Series]]) -> Callable[..., Floats]:
+    """`build(memory, hour, ...)` as a function of a matrix and `count` vectors, the first seconds.
 
-    def run(*vectors: Floats) -> Floats:
-        inputs = {name: x.reshape(-1, 1, 1) for name, x in zip(names, vectors, strict=True)}
-        return np.array(session.run(None, inputs))[:, :, 0, 0]
-
-    return run
+    The matrix and the result have a row for each track.
+    """
+    graph, lengths = GraphBuilder(), [*_LENGTHS, *[1] * count]
+    parts = Series(graph, graph.input("given", ["N", sum(lengths)]), sum(lengths)).split(*lengths)
+    memory, (seconds, *others) = Memory(*parts[:-count]), parts[-count:]
+    result = joined(*build(memory, seconds / 3600.0, *others))
+    model = graph.finish({"result": (result.name, ["N", result.length])})
+    session = open_session(model.SerializeToString())
+    return lambda *given: session.run(None, {"given": np.column_stack(given)})[0]

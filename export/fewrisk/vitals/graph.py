@@ -19,7 +19,7 @@ from fewrisk.signals.alarm import advance_alarms
 from fewrisk.signals.series import Series, joined
 from fewrisk.tables.chart_columns import HOURS, NEARLY, column_name
 from fewrisk.vitals.design import Design
-from fewrisk.vitals.features import Memory, observe, summarise
+from fewrisk.vitals.features import Memory, memory_lengths, observe, summarise
 from fewrisk.vitals.verdict import look_up_verdict
 
 _NO_SCORE = np.array([np.nan, np.nan, np.nan, DECISIONS.index("unsure"), Reason.INVALID_VALUE])
@@ -54,27 +54,27 @@ def monitor_graph(design: Design) -> onnx.ModelProto:
         Series(graph, graph.input(name, ["N", length]), length)
         for name, length in (("values", width), ("seconds", 1), ("state", design.state_size))
     )
-    clock, *kept = state.part(design.clock_at).split(1, *[width] * len(Memory._fields))
-    memory = observe(Memory(*kept), values, _arrived(design.signals, values), seconds)
-    elapsed = seconds - clock
+    alarms, clock, *kept = state.split(design.clock_at, 1, *memory_lengths(width))
+    hour, elapsed = seconds / 3600.0, seconds - clock
+    memory = observe(Memory(*kept), values, _arrived(design.signals, values), hour)
     # A signal that has never been charted has waited since admission.
-    pace = {"seen": memory.seen, "waited": seconds - memory.last_seconds}
+    pace = {"seen": memory.seen, "waited": hour - memory.last_hour}
     times = {"seconds": seconds, "elapsed": elapsed, "timeless": elapsed.op("IsNaN").ones()}
-    facts = _Facts(
-        design.names, summarise(memory, seconds) | pace, {HOURS: seconds / 3600.0, **times}
-    )
+    facts = _Facts(design.names, summarise(memory, hour) | pace, {HOURS: hour, **times})
     row = facts[design.model.schema.names]
     score = Series(graph, add_score(graph, design.model, row.name), len(FIELDS))
 
     faults = _faults(design)
     broken = facts.outside({"faults": list(faults), **_limits(design)})
     fault = (broken["faults"] * np.array(list(faults.values()), float)).highest()
-    silent = broken["stale"] * broken["missed"] * broken["uncovered"] if "stale" in broken else None
+    silent = None
+    if design.charting.watches:
+        silent = broken["stale"].op("Min", broken["missed"], broken["uncovered"])
     score, status, high_risk = look_up_verdict(
         score, design.alarm_threshold, broken["hours"], silent and silent.highest()
     )
     seen = joined(high_risk, *filter(None, (broken.get("values"), silent)))
-    alarms = advance_alarms(design.causes, seen, state, elapsed)
+    alarms = advance_alarms(design.causes, seen, alarms, elapsed)
 
     refused = fault > 0.0
     outputs = {
@@ -88,10 +88,11 @@ def monitor_graph(design: Design) -> onnx.ModelProto:
 def _arrived(signals: Sequence[Column], values: Series) -> Series:
     """Which values are neither NaN nor a code for a gap."""
     arrived = values.equals(values)
-    codes = [() if signal.categories else signal.missing_codes for signal in signals]
+    # Each signal's codes are distinct, so `Xor` takes a value out at most once.
+    codes = [() if s.categories else np.unique(np.float32(s.missing_codes)) for s in signals]
     for at in range(max(map(len, codes))):
         code = np.array([own[at] if at < len(own) else np.nan for own in codes])
-        arrived = arrived & ~values.equals(code)
+        arrived = arrived.op("Xor", values.equals(code))
     return arrived
 
 
@@ -107,7 +108,7 @@ def _limits(design: Design) -> dict[str, list[Limit]]:
     charting, watches = design.charting, design.charting.watches
 
     def fresh(signal: str, hours: float) -> Limit:
-        return column_name(signal, "waited"), -inf, 3600 * hours
+        return column_name(signal, "waited"), -inf, hours
 
     return {
         "hours": [

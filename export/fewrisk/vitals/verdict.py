@@ -41,13 +41,12 @@ def look_up_verdict(
 ) -> tuple[Series, Series, Series]:
     """The score with the monitor's doubts, the status, and the evidence for a high risk."""
     choices = (False, True), _TIMES, DECISIONS, _RISKS
-    shifts, statuses, evidence = [], [], []
+    table = []
     for case in product(*choices):
         verdict = judge(*case)
         change = DECISIONS.index(verdict.decision) - DECISIONS.index(case[2])
-        shifts.append([0, 0, 0, change, verdict.doubts])
-        statuses.append([STATUSES.index(verdict.status)])
-        evidence.append([verdict.high_risk])
+        shift = 0, 0, 0, change, verdict.doubts
+        table.append([*shift, STATUSES.index(verdict.status), verdict.high_risk])
 
     # A choice's number is the count of the marks that its field has passed. NaN passes none.
     marks = {"risk": [-1, RELEASE * threshold, threshold], "decision": [0.5, 1.5]}
@@ -58,9 +57,6 @@ def look_up_verdict(
     flags = joined(passed.ones(), early_and_late, *filter(None, [deaf]))
     number = flags.op("MatMul", np.array(steps[: flags.length], float)).indices()
 
-    graph = score.graph
-    shift, status, high_risk = (
-        Series(graph, graph.op("Gather", np.array(table, float), number.name), len(table[0]))
-        for table in (shifts, statuses, evidence)
-    )
-    return score + shift, status, high_risk
+    found = score.graph.op("Gather", np.array(table, float), number.name)
+    shifts, status, high_risk = Series(score.graph, found, len(table[0])).split(len(FIELDS), 1, 1)
+    return score + shifts, status, high_risk

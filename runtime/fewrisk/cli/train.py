@@ -48,6 +48,7 @@ def train(
 
 def _summary(study: "Study", model: "Model") -> list[tuple[str, str]]:
     from fewrisk.runtime.names import listing
+    from fewrisk.tables.chart_columns import is_dictionary_heading
     from fewrisk.tables.cleaning import column_notes
 
     record, figures = model.record, model.held_out_figures()
@@ -64,7 +65,8 @@ def _summary(study: "Study", model: "Model") -> list[tuple[str, str]]:
     ]
     by_reason = defaultdict(list)
     for name, reason in ({**study.dropped_by, **record.left_out}).items():
-        by_reason[reason].append(name)
+        if not is_dictionary_heading(name):
+            by_reason[reason].append(name)
     lines += [("Left out", f"{listing(names, 30)} ({why})") for why, names in by_reason.items()]
     leading = sorted(zip(model.attention, model.schema.names, strict=True), reverse=True)
     lines += [

@@ -51,7 +51,6 @@ class VitalsMonitor:
         self._values, self._seconds, self._score, self._status, self._next_state = (
             buffers[name].data for name in ("values", "seconds", *OUTPUTS)
         )
-        self._words: dict[str, Any] = {}
         self._no_values = np.full(len(self.signals), np.nan, np.float32).data
         self.reset()
 
@@ -68,15 +67,17 @@ class VitalsMonitor:
         """Start a new patient: forget every value and alarm."""
         self._state[:] = 0
         self._shown = Alarms()
+        self._words: dict[str, Any] = {}
         self._codes: tuple[object, ...] = ()  # Those that `_words` stands for.
         self.latest: Event | None = None
 
     def push(self, seconds: float, values: Mapping[str, Any]) -> Event:
         """Take what was observed `seconds` after admission. An empty mapping lets time pass.
 
-        NaN, None and a signal's missing-value codes are no observation. A refused push changes
-        nothing, so none of its values is taken.
+        NaN, None and a signal's missing-value codes are no observation. A refused push leaves the
+        state as it was, so none of its values is taken, and `latest` is None until the next push.
         """
+        self.latest = None  # An old `clear` must not outlive pushes that are refused.
         given, numbers = self._values, self._number_places
         given[:] = self._no_values
         try:
@@ -126,12 +127,12 @@ class VitalsMonitor:
     def restore(self, saved: bytes) -> None:
         """Go on from `save`. Another model's or a damaged state is refused, and changes nothing."""
         self._state[:] = np.frombuffer(unpack_state(self.file, saved, self._state.nbytes), "<f4")
-        self._shown, self._codes, self.latest = self.alarms, (), None
+        self._shown, self._words, self._codes, self.latest = self.alarms, {}, (), None
 
     def _reword(self, code: float, decision: float, bits: float) -> tuple[str, ...]:
         """Put the codes into an event's words, and return what has changed."""
         status, alarms = STATUSES[int(code)], self.alarms
-        changes: tuple[str, ...] = () if self.latest and self.latest.status == status else (status,)
+        changes: tuple[str, ...] = () if self._words.get("status") == status else (status,)
         changes += alarms.changes_since(self._shown)
         self._shown, self._words = alarms, alarms._asdict()
         self._words.update(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fewrisk.charts.dangers import Danger, find_danger
 from fewrisk.tables.chart_columns import HOURS, column_name, signal_dictionary, signals_of
 
 # A value is stale after this many of its long gaps: those that nine gaps in ten do not exceed.
@@ -42,9 +43,10 @@ class Charting:
     first_hour: float
     last_hour: float
     watches: tuple[Watch, ...]
+    dangers: tuple[Danger, ...]
 
 
-def learn_charting(table: pd.DataFrame) -> Charting | None:
+def learn_charting(table: pd.DataFrame, event: Mask) -> Charting | None:
     """None for a table that `vitals features` did not write."""
     names = [str(name) for name in table.columns]
     if not (signals := signals_of(names)):
@@ -68,7 +70,10 @@ def learn_charting(table: pd.DataFrame) -> Charting | None:
     watches = _watches(judged, ages, hours) if judged else {}
     stated = signal_dictionary(names)
     watches |= {s: Watch(s, limits[s], expected=True) for s in limits if stated[s].required}
-    return Charting(first, last, tuple(watches.values()))
+    # What is fixed at admission, such as an age, has no pace and is no finding.
+    latest = {s: name for s in limits if (name := column_name(s, "last")) in table}
+    dangers = (find_danger(s, _numbers(table[name]), event) for s, name in latest.items())
+    return Charting(first, last, tuple(watches.values()), tuple(filter(None, dangers)))
 
 
 def _watches(limits: dict[str, float], ages: dict[str, Hours], hours: Hours) -> dict[str, Watch]:

@@ -10,7 +10,7 @@ from fewrisk.runtime.vitals_limits import valid_bounds
 from fewrisk.tables.dictionary import Dictionary, Entry, read_dictionary
 
 PATIENT, HOURS, OUTCOME = "patient", "hours", "outcome"
-FEATURES = ("last", "mean", "rate", "total")
+FEATURES = ("last", "mean", "trend", "rate", "total")
 # These set the pace at which values go stale. As features, they would let a silent sensor pass for
 # a patient who needs no watching.
 PACE = ("age", "gap")
@@ -50,7 +50,7 @@ def dictionary_heading(dictionary: Dictionary) -> str | None:
 
 def signal_dictionary(names: Iterable[str]) -> Dictionary:
     """What was stated of the raw signals, read back from a table's headings."""
-    for name in filter(_is_dictionary, names):
+    for name in filter(is_dictionary_heading, names):
         try:
             return read_dictionary({"columns": json.loads(name.removeprefix(_DICTIONARY))})
         except (ValueError, RecursionError):
@@ -67,7 +67,7 @@ def with_chart_facts(dictionary: Dictionary, names: Sequence[str]) -> Dictionary
     if not signals:
         return dictionary
     raw = signal_dictionary(names)
-    entries = {name: Entry(use=False) for name in filter(_is_dictionary, names)}
+    entries = {name: Entry(use=False) for name in filter(is_dictionary_heading, names)}
     entries[HOURS] = Entry(type="number", missing=(), use=True)  # Known at the time: no hindsight.
     for signal in signals:
         stated = raw[signal]
@@ -78,7 +78,8 @@ def with_chart_facts(dictionary: Dictionary, names: Sequence[str]) -> Dictionary
         last = replace(stated, missing=(), use=None, valid=valid_bounds(stated.valid))
         if stated.type == "category":
             last = replace(stated, use=None)
-        by_statistic = {"last": last, "mean": level, "rate": number, "total": number}
+        by_statistic = {"last": last, "mean": level, "trend": replace(number, unit=stated.unit)}
+        by_statistic |= {"rate": number, "total": number}
         by_statistic |= dict.fromkeys(PACE, Entry(use=False))
         entries |= {column_name(signal, key): entry for key, entry in by_statistic.items()}
     stated_here = dictionary.to_mapping()["columns"]
@@ -88,5 +89,5 @@ def with_chart_facts(dictionary: Dictionary, names: Sequence[str]) -> Dictionary
     return Dictionary(entries).restricted(names)
 
 
-def _is_dictionary(name: str) -> bool:
+def is_dictionary_heading(name: str) -> bool:
     return name.replace(".", " ").replace("_", " ").startswith(_DICTIONARY)

@@ -171,7 +171,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             data_sha256=_sha256(schema.to_json(), matrix, outcome.astype(np.uint8)),
             settings_sha256=_sha256([asdict(settings), seed]),
             versions={library: version(library) for library in _LIBRARIES},
-            charting=learn_charting(frame),
+            charting=learn_charting(frame, outcome == 1),
             doubts=doubts,
             event_groups=examined.patients.count(outcome == 1),
         )

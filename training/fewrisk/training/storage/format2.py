@@ -1,6 +1,7 @@
 """Format 2: every key of `model.json`. Once released, a change here needs a new format."""
 
 from fewrisk.charts.charting import Charting, Watch
+from fewrisk.charts.dangers import Danger
 from fewrisk.frozen.calibration import Calibration
 from fewrisk.frozen.model import FrozenModel
 from fewrisk.frozen.network import Linear, Network, Perceptron, Rbf, Trees
@@ -88,7 +89,10 @@ _WATCH = Struct(
     stand_in=Nullable(TEXT),
     stand_in_stale_hours=Nullable(NUMBER),
 )
-_CHARTING = Struct(Charting, first_hour=NUMBER, last_hour=NUMBER, watches=ListOf(_WATCH))
+_DANGER = Struct(Danger, signal=TEXT, below=Nullable(NUMBER), above=Nullable(NUMBER))
+_CHARTING = Struct(
+    Charting, first_hour=NUMBER, last_hour=NUMBER, watches=ListOf(_WATCH), dangers=ListOf(_DANGER)
+)
 _RECORD = Struct(
     Record,
     label=Nullable(TEXT),
