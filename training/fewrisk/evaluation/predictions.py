@@ -1,7 +1,7 @@
 """What one model said about every row."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -45,8 +45,10 @@ class Predictions:
         return replace(self, alert=over if self.critical is None else over | self.critical)
 
     def __getitem__(self, rows: Array) -> Self:
-        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
-        return replace(self, **{name: each[:, rows] for name, each in arrays.items()})
+        def taken(field: Any) -> Any:
+            return field[:, rows] if isinstance(field, np.ndarray) else field
+
+        return type(self)(*map(taken, vars(self).values()))
 
 
 def plain_scores(risk: Array, threshold: float) -> Array:
