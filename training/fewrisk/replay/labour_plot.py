@@ -30,7 +30,7 @@ _STYLES: dict[str, tuple[float, dict[str, Any]]] = {
     "low or suspicious": (0.45, {"facecolor": BLUE}),
     "medium or alert": (0.65, {"facecolor": ORANGE}),
     "high or pathological": (0.9, {"facecolor": RED}),
-    "unsure": (0.25, {"facecolor": GREY}),
+    "unsure": (0.08, {"facecolor": GREY}),
     "technical": (0.65, {"facecolor": "white", "edgecolor": INK, "hatch": "////", "lw": 0.5}),
 }
 _STYLE_OF = {word: label for label in _STYLES for word in label.split(" or ")}
