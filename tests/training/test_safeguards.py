@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
+from fewrisk.cli.summary import doubts
 from fewrisk.export import to_onnx
 from fewrisk.export.onnx_file import build_onnx, describe
 from fewrisk.runtime import Scorer
 from fewrisk.training import RiskClassifier
+from fewrisk.training.safeguards.gaps import gap_costs
 from fewrisk.training.safeguards.ranges import Tails, accepted_ranges
 from tests.cohorts import patients
 
@@ -71,6 +73,50 @@ def test_a_lost_sensor_does_not_turn_alerts_clear(scorer, lost):
     assert (scores.decision == "clear").mean() <= 0.01
     doubted = blanked[scores.decision == "unsure"].iloc[0]
     assert set(scorer.explain(doubted).reason_columns["missing_input"]) == set(lost)
+
+
+def hypoxic_ward(rows, missing):
+    """Oxygen saturation decides nearly all, and its probe falls off at random."""
+    frame, random = ward(rows, seed=0)[0], np.random.default_rng(1)
+    saturation = 100 - random.gamma(2, 2.2, rows).round()
+    outcome = random.random(rows) < expit(-3.6 + 0.65 * (95 - saturation))
+    return frame.assign(SpO2=np.where(random.random(rows) < missing, np.nan, saturation)), outcome
+
+
+def test_a_decisive_sensor_is_insisted_on_though_it_often_fails():
+    model = RiskClassifier().fit(*hypoxic_ward(800, missing=0.08))
+    safeguards = model.model_.frozen.safeguards
+    assert model.predict(ward(500, seed=1)[0].assign(SpO2=np.nan)).all()
+    assert 0.02 < safeguards.unsure_rate < 0.1
+    assert not doubts(model.model_)
+
+
+def test_a_decisive_test_that_many_well_patients_skip_is_free_and_named():
+    frame, outcome = hypoxic_ward(800, missing=0)
+    frame.loc[~outcome & (frame.index % 3 == 0), "SpO2"] = np.nan
+    model = RiskClassifier().fit(frame, outcome).model_
+    assert model.frozen.safeguards.unsure_rate < 0.03
+    assert "lack 'SpO2'" in doubts(model)[0]
+
+
+@pytest.mark.parametrize(("events", "is_charged"), [(2, False), (6, True)])
+def test_a_common_gap_is_free_only_if_those_who_had_it_did_well(events, is_charged):
+    rows = np.append(np.linspace(-6, 3, 300), np.full(100, np.nan))[:, None]
+    outcome = np.append(rows[:300, 0] > 0, np.arange(100) < events)
+
+    def log_odds(some):
+        return np.nan_to_num(some[:, 0], nan=-4)
+
+    [cost] = gap_costs(log_odds, rows, outcome, logit(0.05), missing=np.array([0.25]))
+    assert cost == (7 if is_charged else 0)
+
+
+def test_a_higher_threshold_forgets_the_unsure_rate(ward_model):
+    def rate(**aim):
+        return ward_model.retargeted(**aim).model_.frozen.safeguards.unsure_rate
+
+    assert rate(alert_rate=0.02) is None
+    assert rate(prevalence=0.01) == ward_model.model_.frozen.safeguards.unsure_rate > 0
 
 
 def test_gaps_are_weighed_by_what_they_cost(scorer):

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 _FEW_EVENTS = 10
 _SUSPICIOUS_AUROC = 0.999
+_LEADING_ATTENTION = 0.2
 
 
 def operating_point(threshold: float, held_out: Mapping[str, float], interval: str = "") -> str:
@@ -57,6 +58,14 @@ def doubts(model: "Model") -> list[str]:
         found.append(
             "This model does no better than chance on held-out rows, so it will never say clear."
         )
+    profiles = model.frozen.safeguards.profiles
+    for column, profile, share in zip(model.schema.columns, profiles, model.attention, strict=True):
+        is_free = profile.missing and not (profile.gap_cost or column.required)
+        if is_free and share >= _LEADING_ATTENTION:
+            found.append(
+                f"{profile.missing:.0%} of rows lack {column.name!r}, so a patient can be clear "
+                "without it. If a sensor can lose it, mark it required in the dictionary."
+            )
     return found
 
 

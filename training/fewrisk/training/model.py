@@ -147,7 +147,12 @@ class Model(Fit):
                     f"at a prevalence of {prevalence:g}, the threshold for a sensitivity of "
                     f"{sensitivity:g} is too small for float32; ask for a higher prevalence"
                 )
-        frozen = replace(self.frozen, calibration=calibration, threshold=threshold)
+        safeguards = self.frozen.safeguards
+        if sensitivity < self.sensitivity:  # Nobody counted the doubts of rows that used to alert.
+            safeguards = replace(safeguards, unsure_rate=None)
+        frozen = replace(
+            self.frozen, calibration=calibration, threshold=threshold, safeguards=safeguards
+        )
         return replace(self, frozen=frozen, sensitivity=sensitivity, prevalence=prevalence)
 
 

@@ -37,7 +37,7 @@ def fit_safeguards(
             model.schema.columns, matrix.T, ranges.ends, variances, strict=True
         )
     )
-    profiles = with_gap_costs(profiles, model, matrix)
+    profiles = with_gap_costs(profiles, model, matrix, outcome)
     usual_gaps = np.quantile(gaps.sum(axis=1), 0.99, method="higher")
     most_missing = int(min(usual_gaps + max(1, width // 5), width - 1))
     unproven = is_unproven(held_out, len(outcome) / len(np.unique(patient)))
@@ -48,10 +48,11 @@ def fit_safeguards(
 
 
 def with_gap_costs(
-    profiles: tuple[Profile, ...], model: FrozenModel, rows: Array
+    profiles: tuple[Profile, ...], model: FrozenModel, rows: Array, outcome: Array
 ) -> tuple[Profile, ...]:
     missing = np.array([profile.missing for profile in profiles])
-    costs = gap_costs(lambda some: log_odds(model, some), rows, logit(model.threshold), missing)
+    threshold = logit(model.threshold)
+    costs = gap_costs(lambda some: log_odds(model, some), rows, outcome, threshold, missing)
     return tuple(
         replace(profile, gap_cost=round(float(cost), 3))
         for profile, cost in zip(profiles, costs, strict=True)

@@ -3,29 +3,46 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import expit
 
 from fewrisk.frozen.arrays import Array
 
 LogOdds = Callable[[Array], Array]  # Encoded rows [N, columns] to [N].
 
-# Where many rows lacked a column, the model has learned what a gap in it means, and gaps are free.
+# Where many rows lacked a column, its gaps are free, or much of a ward would be unsure.
 # "Many" is the last of these shares, or an earlier one while it takes `clear` from few rows.
 _ORDINARY_GAPS, _PRICE = (0.1, 0.075, 0.05), 0.02
+# A gap that can hide this many log odds can hide a dying patient, and is worth a higher price.
+_DECISIVE_COST, _DECISIVE_PRICE = 3.0, 0.09
+_TELLING_EVENTS = 3
 # The work is rows times columns, so a wide table gets fewer rows.
 _TRIED_CELLS, _FEWEST_TRIED, _MOST_TRIED = 20_000, 64, 500
 
 
-def gap_costs(log_odds: LogOdds, rows: Array, threshold: float, missing: Array) -> Array:
+def gap_costs(
+    log_odds: LogOdds, rows: Array, outcome: Array, threshold: float, missing: Array
+) -> Array:
     """For each column, the greatest fall in log odds that a gap causes in a row that alerts."""
     odds = log_odds(rows)
     # A high threshold leaves few alerts to try, so the riskiest tenth of the rows count as such.
     alerts = rows[odds >= min(threshold, np.quantile(odds, 0.9))]
-    costs = [falls.max(initial=0) for falls in _falls(log_odds, alerts)]
+    costs = np.array([falls.max(initial=0) for falls in _falls(log_odds, alerts)])
+
+    def doubted(charged: Array) -> Array:
+        at_worst = odds + np.isnan(rows) @ (costs * charged)
+        return np.asarray((odds <= threshold) & (at_worst > threshold))
+
     for most in _ORDINARY_GAPS:
-        charged = np.where(missing <= most, costs, 0)
-        if np.mean((odds <= threshold) & (odds + np.isnan(rows) @ charged > threshold)) <= _PRICE:
+        if doubted(charged := missing <= most).mean() <= _PRICE:
             break
-    return charged
+    for column in np.argsort(-costs, kind="stable")[: np.sum(costs >= _DECISIVE_COST)]:
+        with_it = charged | (np.arange(len(costs)) == column)
+        # No price is too high where those who would be clear without it did badly.
+        spared = outcome[doubted(with_it) & ~doubted(charged)]
+        did_badly = spared.sum() >= max(_TELLING_EVENTS, expit(threshold) * len(spared))
+        if did_badly or doubted(with_it).mean() <= _DECISIVE_PRICE:
+            charged = with_it
+    return np.where(charged, costs, 0)
 
 
 def gap_variances(log_odds: LogOdds, rows: Array) -> Array:

@@ -108,7 +108,8 @@ def _model(schema: Schema, fitted: Any, record: Record, **rest: Any) -> Model:
         line.threshold,
         safeguards,
     )
-    profiles = with_gap_costs(guards.profiles, frozen, _stand_in_rows(safeguards))
+    rows = _stand_in_rows(safeguards)
+    profiles = with_gap_costs(guards.profiles, frozen, rows, outcome=np.zeros(len(rows)))
     anonymous = _anonymous(schema, guards.profiles, record.groups or record.rows)
     changed = [
         old.name for old, new in zip(schema.columns, anonymous.columns, strict=True) if old != new
