@@ -219,8 +219,9 @@ def test_limits(saved, workbook, monkeypatch):
     with pytest.raises(FewriskError, match="100,000 columns"):
         read_table(saved("a," * 100_001))
     for far in ("XFD1048576", "AZ1000000"):
+        path = workbook(hidden=["Damaged"], Damaged={"!": 1}, S={"A1": "a", far: 1})
         with pytest.raises(FewriskError, match=r"too large.*stray cells"):
-            read_table(workbook(S={"A1": "a", far: 1}))
+            read_table(path)
     for empty in (b"\n", b",\n"):
         with pytest.raises(FewriskError, match="millions of empty rows"):
             read_table(saved(gzip.compress(b"a,b\n1,2\n" + empty * 9_000_000, 1)))

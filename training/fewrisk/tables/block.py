@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, islice, zip_longest
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.schema import MAX_COLUMNS
+from fewrisk.tables.text import up_to
 
 CELLS_PER_BLOCK = 500_000
 
@@ -69,14 +70,6 @@ def blocks_of(names: Sequence[str], records: Iterator[Record]) -> Iterator[Block
         arrays = [pa.array([cell or None for cell in each[1:]], pa.string()) for each in columns]
         faulty = dict(compress(zip(rows, problems, strict=True), problems))
         yield Block(pa.table(arrays, names=list(names)), np.array(rows, np.int64), faulty)
-
-
-def up_to[T](budget: int, size: Callable[[T], int], items: Iterable[T]) -> Iterator[T]:
-    """The first items, as far as the one whose size uses up the budget."""
-    for item in items:
-        yield item
-        if (budget := budget - size(item)) <= 0:
-            return
 
 
 def joined(blocks: Sequence[Block]) -> Block:

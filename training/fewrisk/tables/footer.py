@@ -79,14 +79,14 @@ def _hints(tail: Block) -> dict[int, Hint]:
 
 def _hint(row: Row, patients: list[Row], *, set_apart: bool, ragged: bool) -> Hint | None:
     (margin, first), *rest = row.items()
-    known = [column for column in row if any(row[column] == p.get(column) for p in patients)]
-    is_text = margin not in known and not is_number(first)
+    is_text = not is_number(first) and all(first != p.get(margin) for p in patients)
     is_alien = is_text and all(_shape(first) != _shape(p[margin]) for p in patients if margin in p)
     only_figures = not any(cell[0].isalpha() for _, cell in rest)
     if only_figures and is_text and (caption := _CAPTION.fullmatch(first)):
         return "summary or name" if caption["or_a_name"] else "summary"
     is_prose = is_text and (first.count(" ") > 1 or bool(_PROSE.search(first)))
-    holds_value = bool(known) or any(is_number(cell) for _, cell in rest)
+    has_number = any(is_number(cell) for _, cell in rest)
+    holds_value = has_number or any(row.items() & p.items() for p in patients)
     # With one or two columns, a bad value can be all that a patient's row has.
     width = max(map(len, patients))
     is_sparse = len(row) <= width / 3 or (set_apart and len(row) == 1)

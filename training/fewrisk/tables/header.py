@@ -7,9 +7,10 @@ from itertools import islice
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.values import GAPS, TRUTH_WORDS, fold
-from fewrisk.tables.block import Record, check_width, unique_names, up_to
+from fewrisk.tables.block import Record, check_width, unique_names
 from fewrisk.tables.numbers import is_number
 from fewrisk.tables.options import ReadOptions
+from fewrisk.tables.text import up_to
 
 _HEAD_ROWS, _HEAD_CELLS = 100, 100_000
 # Na and No can also be sodium and a number.

@@ -96,7 +96,8 @@ def distinct_texts(column: pa.ChunkedArray) -> tuple[NDArray[np.integer], list[s
     """The different texts of a column, and for each cell the position of its own."""
     texts = column.cast(pa.string()).combine_chunks()
     if (letters := _single_letters(texts)) is not None:
-        present = np.bincount(letters) > 0
+        present = np.zeros(256, bool)
+        present[letters] = True
         positions = (np.cumsum(present) - 1).astype(np.uint8).take(letters)
         return positions, [chr(letter) for letter in np.flatnonzero(present)]
     coded = texts.dictionary_encode(null_encoding="encode")

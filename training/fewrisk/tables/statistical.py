@@ -97,6 +97,8 @@ def _codes_in(lo: float | str, hi: float | str) -> list[float]:
 
 
 def _column(values: list[object]) -> pa.Array:
-    if all(isinstance(value, float | int | None) for value in values):
+    try:
         return pa.array(values, pa.float64(), from_pandas=True)
-    return pa.array([typed_text(value) or None for value in values], pa.string())
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Texts, dates or times.
+        texts = {value: typed_text(value) or None for value in set(values)}
+        return pa.array(map(texts.get, values), pa.string(), size=len(values))

@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO, cast
@@ -11,9 +11,8 @@ from charset_normalizer import from_bytes
 
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.jsonlines import MAX_LINE_LENGTH
-from fewrisk.tables.block import up_to
 
-CHUNK = 1 << 21
+CHUNK = 1 << 22
 MOST_LINES_A_CELL = 500
 # In order of trust: nearly any bytes are valid Windows-1252.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -65,6 +64,14 @@ def chunks_of(text: IO[str], skipped: int) -> Iterator[str]:
             parts.append(line)
             quotes += line.count('"')
         yield "".join(parts)
+
+
+def up_to[T](budget: int, size: Callable[[T], int], items: Iterable[T]) -> Iterator[T]:
+    """The first items, as far as the one whose size uses up the budget."""
+    for item in items:
+        yield item
+        if (budget := budget - size(item)) <= 0:
+            return
 
 
 def _finished(start: str, text: IO[str]) -> str:

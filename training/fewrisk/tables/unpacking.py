@@ -59,11 +59,15 @@ def _watch(trial: "subprocess.Popen[bytes]", cap: int) -> None:
 def _unpack(kind: str, stream: IO[bytes]) -> None:
     """Hold in memory what the real reader will hold at one time."""
     if kind == "workbook":
-        from python_calamine import CalamineWorkbook
+        from python_calamine import CalamineError, CalamineWorkbook
 
         workbook = CalamineWorkbook.from_filelike(stream)
         for name in workbook.sheet_names:
-            workbook.get_sheet_by_name(name, load_merged_cells=False)
+            try:
+                workbook.get_sheet_by_name(name, load_merged_cells=False)
+            except CalamineError as error:  # One damaged sheet must not excuse the others.
+                if "Cell limit" in str(error):
+                    raise MemoryError from error
     elif kind == "parquet":
         from fewrisk.tables.parquet import unpack_text
 
@@ -81,4 +85,4 @@ if __name__ == "__main__":
         _unpack(sys.argv[1], open_bytes(Path(sys.argv[2])))
     except Exception as error:
         # The real reader meets any other error too, and has better words for it.
-        sys.exit(isinstance(error, MemoryError) or "Cell limit" in str(error))
+        sys.exit(isinstance(error, MemoryError))
