@@ -6,6 +6,7 @@ a small perceptron.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from scipy.linalg import solve
 from scipy.special import expit
 
 from fewrisk.frozen.arrays import Array
-from fewrisk.frozen.network import Linear, Network, Perceptron
+from fewrisk.frozen.network import Linear, Network, Perceptron, Rbf
 from fewrisk.frozen.ramps import Ramps
 from fewrisk.training import tuned
 from fewrisk.training.features.basis import ramp_values
@@ -41,24 +42,32 @@ def with_sources_distilled(
     shares = np.sqrt(risk * (1 - risk)) + 0.02
     shares /= shares.sum()
 
-    own, candidates = len(learner.ramps.source), _candidate_ramps(pool.sources, learner)
-    design = ramp_values(rewiring.joined_ramps(learner.ramps, candidates), rows)
-    means = shares @ design
+    # The learner's centres are scored anyway, so they can hold the sources' interactions for free.
+    linear, rbf = learner.network.terms
+    assert isinstance(rbf, Rbf)
+    bumps = replace(rbf, weights=np.eye(len(rbf.centres)))(learner.ramps(rows))
+    candidates = _candidate_ramps(pool.sources, learner)
+    ramps = ramp_values(rewiring.joined_ramps(learner.ramps, candidates), rows)
+    design, own = np.hstack([bumps, ramps], dtype=np.float32), len(learner.ramps.source)
+    means, kept = shares @ design, len(rbf.centres) + own
     scaled = ((design - means) * np.sqrt(shares)[:, None]).astype(np.float32)
     gram = (scaled.T @ scaled).astype(float) + _RIDGE * np.eye(len(means))
     moments = (np.sqrt(shares) * target) @ scaled
-    chosen = _forward_selection(gram, moments, own, _most_added(pool, own))
+    chosen = _forward_selection(gram, moments, kept, _most_added(pool, own))
     weights = solve(gram[np.ix_(chosen, chosen)], moments[chosen], assume_a="pos")
-    added = rewiring.some_ramps(candidates, chosen[own:] - own)
-    learner, design = rewiring.with_ramps_added(learner, added), design[:, chosen]
     bias = shares @ target - means[chosen] @ weights
-    network = Network((Linear(weights[:, None]),), np.array([bias]))
+    rest = target - design[:, chosen] @ weights - bias
 
-    rest = target - design @ weights - bias
+    of_bumps, of_ramps = np.split(weights[:, None], [len(rbf.centres)])
+    rbf = replace(rbf, weights=rbf.weights + of_bumps * rewiring.is_mean(learner))
+    learner = replace(learner, network=replace(learner.network, terms=(linear, rbf)))
+    added = rewiring.some_ramps(candidates, chosen[kept:] - kept)
+    learner = rewiring.with_ramps_added(learner, added)
+    network = Network((Linear(of_ramps),), np.array([bias]))
     # A perceptron may turn back, so it does not see a column with a stated direction.
     is_free = ~rewiring.reads_value_of(learner.ramps, effects[learner.columns] != 0)
     if shares @ rest**2 > tuned.LEAST_INTERACTION**2 and is_free.any():
-        network += _perceptron(design, is_free, rest, shares, random)
+        network += _perceptron(ramp_values(learner.ramps, rows), is_free, rest, shares, random)
     return rewiring.with_mean_added(learner, network)
 
 
