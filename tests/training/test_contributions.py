@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from scipy.special import expit
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 
 from fewrisk.frozen.network import Perceptron, Trees
 from fewrisk.training import RiskClassifier, tuned
 from fewrisk.training.calibration import fit_calibration
 from fewrisk.training.sample import Sample
-from fewrisk.training.stacking import earned_shares
+from fewrisk.training.stacking import earned_shares, smallest_sufficient
 from tests.cohorts import patients
 
 RISKY = {
@@ -49,6 +49,43 @@ def test_stacking_finds_the_true_share_and_leaves_out_noise_and_copies():
     terms = {"noise": noise, "useful": useful, "blurred": useful + noise}
     assert earned_shares(latent, terms, sample, ()) == pytest.approx({"useful": 1.5}, abs=0.1)
     assert earned_shares(latent, terms, sample, ["noise"]).keys() == {"noise", "useful"}
+
+
+def test_a_term_is_kept_at_the_smallest_size_that_holds_its_gain():
+    random = np.random.default_rng(0)
+    latent, first, second = random.normal(size=(3, 5000))
+    outcome = 1 * (random.random(5000) < expit(latent + first + second - 2))
+    sample = Sample(np.zeros((5000, 1)), outcome, np.ones(5000), 0 * latent, np.arange(5000))
+    sizes = [first, first + second, first + second]
+    assert smallest_sufficient(latent, sizes, sample) == 1
+
+
+def test_one_simple_rule_takes_the_fewest_trees_and_a_chequerboard_the_most():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(1500, 4))
+    board = np.floor(1.5 * rows[:, :2]).sum(axis=1) % 2 == 0
+    counts = []
+    for is_risky in (RISKY["trees"](rows), board & (rows[:, 2] > 0)):
+        model = RiskClassifier(trees="always", method="gp-ensemble")
+        model.fit(rows, random.random(1500) < np.where(is_risky, 0.85, 0.03))
+        counts.append(len(model.model_.frozen.network.terms[-1].leaves))
+    assert counts == list(tuned.TREE_COUNTS)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_many_rare_findings_that_act_alike_are_learned_as_one_burden(monkeypatch, sign):
+    random = np.random.default_rng(0)
+    found = random.random((3000, 120)) < 0.1
+    outcome = random.random(3000) < expit(sign * 0.4 * (found.sum(axis=1) - 12) - 1.7)
+    rows = 1.0 * (found ^ (np.arange(120) % 2 == 0))  # Half are coded as the finding's absence.
+
+    def auroc():
+        model = RiskClassifier(method="gp-ensemble").fit(rows[:200], outcome[:200])
+        return roc_auc_score(outcome[200:], model.predict_proba(rows[200:])[:, 1])
+
+    with_burden = auroc()
+    monkeypatch.setattr(tuned, "BURDEN_DEVIATION", 0.0)
+    assert with_burden > auroc() + 0.03
 
 
 def test_training_on_pairs_takes_attention_from_the_noise(monkeypatch):

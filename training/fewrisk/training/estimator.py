@@ -70,8 +70,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             being scored, for research: it cannot be exported.
         distance: IDEM's distance between embeddings.
         attention: Whether columns start with, and IDEM learns, weights of their own.
-        embedding: Whether IDEM's embedding is added as a deep kernel. On "auto", held-out rows
-            decide.
+        embedding: Whether IDEM's embedding is added as a deep kernel. On "auto", it is tried
+            where the events are many, and held-out rows decide.
         trees: Whether small trees are added, for sharp cuts that interact. Likewise.
         device: Where to train. "auto" takes a GPU for large tables.
         random_state: The seed.

@@ -143,11 +143,12 @@ def _residual_terms(
     signal = batch.likelihood.explained(ensemble.left_out, batch.intercepts(draws)).mean()
     promising = events >= tuned.FEWEST_EVENTS[int(signal > tuned.STRONG_SIGNAL)]
     wanted = ("always", "auto") if promising else ("always",)
+    is_supported = events >= tuned.EVENTS_A_RAMP * len(batch.bases[-1].ramps.source)
     terms = {}
     if settings.trees in wanted:
         left_out = to_array(ensemble.left_out)[:, 0]
         learners = zip(batch.bases, batch.samples, prevalences, left_out, attention, strict=True)
         terms["trees"] = [fit_trees(*learner, draws.random) for learner in learners]
-    if encoder is not None and settings.embedding in wanted:
+    if encoder is not None and settings.embedding in (wanted if is_supported else ("always",)):
         terms["embedding"] = fit_deep_kernel(encoder, batch, ensemble.left_out, draws)
     return terms

@@ -39,6 +39,16 @@ def fit_trees(
     return Network((trees,), np.array([start.intercept]))
 
 
+def first_trees(network: Network, count: int) -> Network:
+    """What boosting had reached after `count` trees."""
+    [trees] = network.terms
+    assert isinstance(trees, Trees)
+    first = Trees(
+        trees.source[:, :count], trees.cuts[:, :count], trees.leaves[:count], trees.weights
+    )
+    return replace(network, terms=(first,))
+
+
 def _boost(
     sample: Sample,
     fill: Array,
@@ -54,7 +64,7 @@ def _boost(
 
     odds = sample.offset + sample.intercept
     sources, places, leaves = [], [], []
-    for _ in range(tuned.TREES):
+    for _ in range(max(tuned.TREE_COUNTS)):
         risk = expit(odds)
         gradient = sample.weight * (sample.outcome - risk)
         curvature = sample.weight * risk * (1 - risk)
@@ -78,7 +88,7 @@ def _boost(
         steps = tuned.TREE_RATE * np.clip(totals[0] / precision, -8, 8)
         leaves.append(_in_order(steps, precision, effects[sources[-tuned.TREE_DEPTH :]]))
         odds = odds + leaves[-1][leaf]
-    source, cut = (np.reshape(each, (tuned.TREES, -1)).T for each in (sources, places))
+    source, cut = (np.reshape(each, (len(leaves), -1)).T for each in (sources, places))
     return Trees(source, cuts[source, cut], np.array(leaves), np.ones((1, 1)))
 
 

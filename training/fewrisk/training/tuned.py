@@ -34,6 +34,9 @@ CONSTANT_DEVIATION = 5.0  # Wide enough for any prevalence.
 # Prior medians where a linear model explains half of the deviance, and the power of that share
 # with which they change: a weak signal wants a far smaller linear term.
 LINEAR_VARIANCE, BROWNIAN_VARIANCE, RBF_VARIANCE = (1.2, 0.0), (1.5, 0.25), (3.5, 0.25)
+BURDEN_DEVIATION = 0.4  # In log odds, over the rows. Wider ones cost accuracy with 200 rows.
+CLEAR_SKEWNESS = 0.5  # A flag counts less towards a burden when its skewness is under about this.
+SMALL_BURDEN = 0.5  # A sum with a lower deviation than this gets less, in proportion.
 LENGTH_SCALE = 0.7  # The attended features have a total variance of 1.
 NUGGET = 0.3  # Noise at the centres, so that close ones do not take large opposite weights.
 ROWS_A_CENTRE = 3  # No centre is a patient.
@@ -74,12 +77,15 @@ JOINT_STEPS, JOINT_ROWS, JOINT_RATE, JOINT_DECAY = 200, 128, 0.02, 0.3
 # They are tried from this many events, where the kernel explains less, and more, than this share
 # of the deviance. With fewer, held-out rows kept them only by luck.
 FEWEST_EVENTS, STRONG_SIGNAL = (1000, 50), 0.12
+# With fewer, the embedding learned its rows by heart, and added nothing beside the trees.
+EVENTS_A_RAMP = 3
 # The share of the kernel's latent that each learns anew. Trees that only add to it cannot undo a
 # smooth guess at a sharp cut.
 REPLACED = {"trees": 0.3, "embedding": 0.0}
 TERM_SHARES = 0.1, 2.0  # Both are stopped early, so a strong one can deserve more than its whole.
 LEAST_GAIN = 1.0  # In standard errors of the held-out log loss.
-TREES, TREE_DEPTH, TREE_RATE, LEAF_PENALTY = 48, 5, 0.13, 0.5
+TREE_COUNTS = 16, 32  # Trees are slow to score, so the later ones must earn their place too.
+TREE_DEPTH, TREE_RATE, LEAF_PENALTY = 5, 0.33, 2.0
 CUTS_A_COLUMN, COLUMNS_A_SPLIT, ROWS_A_TREE = 64, 12, 600
 
 # Repeated rows

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from fewrisk.frozen.arrays import Array, in_blocks
 from fewrisk.frozen.ramps import Ramps
 from fewrisk.training import tuned
+from fewrisk.training.features.burden import burden_weights
 from fewrisk.training.features.column import Column, Draft, Feature
 from fewrisk.training.features.relevance import score_statistics
 from fewrisk.training.features.tally import Tally
@@ -20,7 +21,7 @@ from fewrisk.training.guidance import Guidance
 from fewrisk.training.sample import Sample
 
 # Each is the input of one kind of kernel. Steps count among the values.
-Block = Literal["values", "segments", "slabs"]
+Block = Literal["values", "segments", "slabs", "burdens"]
 _KINDS: dict[Block, tuple[str, ...]] = {
     "values": ("value", "step"),
     "segments": ("segment",),
@@ -53,6 +54,11 @@ class Features:
     def scaled(self, factors: Array) -> "Features":
         return Features(sparse.csc_array(self.weights * factors), self.bias * factors, self.column)
 
+    def summed(self, matrix: Array) -> "Features":
+        """`features @ matrix`. A sum comes from no one column, and is listed under the first."""
+        column = np.zeros(matrix.shape[1], np.intp)
+        return Features(sparse.csc_array(self.weights @ matrix), self.bias @ matrix, column)
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -84,7 +90,8 @@ class Basis:
         kind = np.array([feature.kind for feature in draft.features])
 
         # Attention starts from the strongest score test of each column's smooth features.
-        statistic = score_statistics(rows, sample) * attend
+        # Beside other sites' models less is left to find, so more of a large z is luck.
+        statistic = score_statistics(rows, sample) * attend * guidance.variance
         strength = np.zeros(len(columns))
         np.maximum.at(strength, column, statistic * np.isin(kind, ("value", "segment")))
         strength += tuned.STATED_STATISTIC * np.abs(guidance.effects)
@@ -107,8 +114,13 @@ class Basis:
         values = chosen["values"]
         variances = np.bincount(column[values], (variance * prior)[values], len(columns))
         blocks = {block: features[at] for block, at in chosen.items()}
-        basis = cls(ramps, blocks, relevance, variances, tallies, guidance)
-        return basis, {block: rows[:, at] for block, at in chosen.items()}
+        inputs = {block: rows[:, at] for block, at in chosen.items()}
+
+        family = np.array([draft.features[at].family for at in values])
+        sums = burden_weights(inputs["values"], shares, family, relevance[column[values]])
+        blocks["burdens"] = blocks["values"].summed(sums * np.sqrt(guidance.variance))
+        inputs["burdens"] = blocks["burdens"](heights)
+        return cls(ramps, blocks, relevance, variances, tallies, guidance), inputs
 
 
 def ramp_values(ramps: Ramps, matrix: Array) -> Array:
@@ -149,7 +161,7 @@ def _draft(
         if is_telling or len(draft.features) == before:
             flagged.add(pattern)
             flag = draft.ramp(width + at, 0.0, 1.0)
-            draft.features.append(Feature("value", at, {flag: tuned.GAP_HEIGHT}))
+            draft.features.append(Feature("value", at, {flag: tuned.GAP_HEIGHT}, "gaps"))
     return draft, step_shares
 
 

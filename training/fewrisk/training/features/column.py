@@ -13,6 +13,7 @@ from fewrisk.training.features.tally import NO_STEP, Tally
 # "value": a scaled number, an indicator or a gap's flag. "step": one sharp cut.
 # "segment": one ramp of a number that has several. "slab": a tail or level that stands out.
 Kind = Literal["value", "step", "segment", "slab"]
+Family = Literal["indicators", "gaps"]
 
 
 class Feature(NamedTuple):
@@ -21,6 +22,7 @@ class Feature(NamedTuple):
     kind: Kind
     column: int
     weights: dict[int, float]
+    family: Family | None  # The burden that it counts towards.
 
 
 @dataclass
@@ -71,7 +73,9 @@ class Column:
 
     def _add(self, draft: Draft, kind: Kind, weights: dict[int, float], height: float = 1) -> None:
         scaled = {ramp: height * weight for ramp, weight in weights.items()}
-        draft.features.append(Feature(kind, self.index, scaled))
+        is_indicator = kind == "value" and (self.is_category or len(self.tally.distinct) == 2)
+        family: Family | None = "indicators" if is_indicator else None
+        draft.features.append(Feature(kind, self.index, scaled, family))
 
     def _rise(self, draft: Draft, low: float, high: float) -> dict[int, float]:
         """Weights that rise by 1 from `low` to `high`.

@@ -1,6 +1,6 @@
 """The kernel that all branches share, and its tuning.
 
-k = constant + linear + Brownian + slab + RBF-ARD
+k = constant + linear + Brownian + burdens + slab + RBF-ARD
 """
 
 from collections.abc import Iterable
@@ -16,7 +16,15 @@ from fewrisk.training import tuned
 from fewrisk.training.batch import Batch, Inputs
 from fewrisk.training.gp import laplace
 from fewrisk.training.gp.centres import first_centres
-from fewrisk.training.gp.terms import ColumnWeights, Constant, Linear, Rbf, SpikeAndSlab, Term
+from fewrisk.training.gp.terms import (
+    Burdens,
+    ColumnWeights,
+    Constant,
+    Linear,
+    Rbf,
+    SpikeAndSlab,
+    Term,
+)
 from fewrisk.training.tensors import Draws, to_array
 
 _PILOT_STEPS, _WARM_STEPS = 5, 2
@@ -56,6 +64,7 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
                 Constant(),
                 Linear(batch, "values", shared, linear, width),
                 Linear(batch, "segments", shared, brownian, width),
+                Burdens(batch),
                 self.slabs,
                 self.rbf,
             ]

@@ -97,6 +97,21 @@ class Linear(Term):
         return [_linear(*learner) for learner in zip(self.own, scaled, strict=True)]
 
 
+class Burdens(Term):
+    """k = Σ b(x) * b(x') over the burdens b, which makes many small effects lean the same way."""
+
+    def __init__(self, batch: Batch) -> None:
+        super().__init__()
+        self.own = [basis.blocks["burdens"] for basis in batch.bases]
+        self.size = batch.inputs["burdens"].shape[-1]
+
+    def features(self, inputs: Inputs) -> Tensor:
+        return inputs["burdens"]
+
+    def frozen(self, heads: Array) -> list[network.Network]:
+        return [_linear(*learner) for learner in zip(self.own, heads, strict=True)]
+
+
 class SpikeAndSlab(Term):
     """Tails and levels that stand out. Each has a wide prior if it is needed, and otherwise none.
 

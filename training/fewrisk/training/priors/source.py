@@ -68,7 +68,7 @@ class Link:
         if not self.local.categories:
             return _encoded(self.column, local)
         unlisted = len(self.column.categories or ()) - 1 if self.column.other else np.nan
-        codes = np.append(np.nan_to_num(self.level_codes, nan=unlisted), np.nan)
+        codes = np.array([*np.nan_to_num(self.level_codes, nan=unlisted), np.nan])
         return np.asarray(codes[np.nan_to_num(local, nan=-1).astype(np.intp)])
 
     def local_levels(self) -> Array:
