@@ -23,7 +23,7 @@ def run(out: Path, run_command: Callable[..., None]) -> None:
     folder.mkdir(exist_ok=True)
     for number in range(_LABOURS):
         severity = random.uniform(0.5, 1) if number < _CASES else random.beta(1, 5)
-        ph = 7.3 - 0.36 * severity + random.normal(0, 0.03)
+        ph = 7.3 - 0.36 * severity + random.normal(0, 0.08)
         _write(folder, f"simulated{number:03}", simulate_labour(random, 60, severity), ph)
     labour = simulate_labour(random, 100, 0.95)
     for start, end in ((38, 41), (88, 92)):  # The sensor slips, before and during the alarm.
