@@ -242,7 +242,9 @@ class Schema:
                 )
         encoded = [known.encode(cells) for known, cells in zip(self._codes, columns, strict=True)]
         matrix = np.empty((len(columns[0]), len(columns)), np.float32)
-        step = 4096  # Turning columns into rows is several times faster inside the cache.
+        # Turning columns into rows is several times faster inside the cache. With a power of two,
+        # the columns would all compete for the same few places in it.
+        step = 4000
         for start in range(0, len(matrix), step):
             rows = slice(start, start + step)
             matrix[rows] = np.array([codes[rows] for codes in encoded], np.float32).T
