@@ -37,6 +37,14 @@ def test_a_residual_term_is_kept_where_the_kernel_falls_short(name, kind):
     assert losses[0] < 0.85 * losses[1]
 
 
+def test_each_of_a_patient_s_rows_supports_the_embedding(monkeypatch):
+    monkeypatch.setattr(tuned, "EVENTS_A_RAMP", 10)  # More than the patients alone come to.
+    rows = np.random.default_rng(0).normal(size=(1800, 4))
+    outcome = RISKY["embedding"](rows)
+    stays = np.where(outcome, -outcome.cumsum(), (~outcome).cumsum()) // 4
+    assert Perceptron in kinds_of_term(RiskClassifier().fit(rows, outcome, groups=stays))
+
+
 def test_no_residual_term_is_kept_where_the_truth_is_a_line():
     assert not kinds_of_term(RiskClassifier().fit(*patients(1500)[:2])) & {Perceptron, Trees}
 

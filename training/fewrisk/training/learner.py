@@ -143,7 +143,9 @@ def _residual_terms(
     signal = batch.likelihood.explained(ensemble.left_out, batch.intercepts(draws)).mean()
     promising = events >= tuned.FEWEST_EVENTS[int(signal > tuned.STRONG_SIGNAL)]
     wanted = ("always", "auto") if promising else ("always",)
-    is_supported = events >= tuned.EVENTS_A_RAMP * len(batch.bases[-1].ramps.source)
+    # A patient's repeated rows weigh little, but each is one more to learn by heart.
+    event_rows = max(events, np.bincount(batch.samples[-1].outcome).min())
+    is_supported = event_rows >= tuned.EVENTS_A_RAMP * len(batch.bases[-1].ramps.source)
     terms = {}
     if settings.trees in wanted:
         left_out = to_array(ensemble.left_out)[:, 0]
