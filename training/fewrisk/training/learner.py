@@ -144,7 +144,7 @@ def _residual_terms(
     promising = events >= tuned.FEWEST_EVENTS[int(signal > tuned.STRONG_SIGNAL)]
     wanted = ("always", "auto") if promising else ("always",)
     # A patient's repeated rows weigh little, but each is one more to learn by heart.
-    event_rows = max(events, np.bincount(batch.samples[-1].outcome).min())
+    event_rows = max(events, int(np.bincount(batch.samples[-1].outcome).min()))
     is_supported = event_rows >= tuned.EVENTS_A_RAMP * len(batch.bases[-1].ramps.source)
     terms = {}
     if settings.trees in wanted:
