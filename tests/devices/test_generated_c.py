@@ -101,7 +101,7 @@ def test_has_no_writable_state_and_calls_only_libm(exported, tmp_path):
     run(["gcc", *STRICT, *flags, exported.folder / "model.c", "-o", compiled])
     symbols = [line.split()[:2] for line in run(["nm", "-P", compiled]).splitlines()]
     needed = {name for name, kind in symbols if kind == "U"}
-    assert {"sqrtf"} <= needed <= {"logf", "sqrtf", "memcpy", "memset"}
+    assert {"sqrtf"} <= needed <= {"sqrtf", "memcpy", "memset"}
     assert [name for name, kind in symbols if kind in "bBdDC"] == []
     assert all(name.startswith("fewrisk_") for name, kind in symbols if kind in "TR")
 

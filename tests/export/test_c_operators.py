@@ -49,27 +49,23 @@ COUNTS = np.vstack([np.kron(np.eye(4), weights(37)), np.zeros(148)])
 ALIKE = weights(32, 20)[:, np.arange(148) % 20] * weights(148) / 4 + weights(148) / 4
 ALIKE[:, 5] = 0
 MATRIX, VECTOR = Op("Flatten", "x", axis=2), Op("Reshape", "y", [-1, 1])
-UNARY = "Abs Ceil Exp Floor Identity IsInf IsNaN Log Neg Reciprocal Relu Round Sigmoid Sqrt Tanh"
-BINARY = "Add Div Equal Greater GreaterOrEqual Less LessOrEqual Mul Sub"
+UNARY = "Abs Ceil Exp Floor Identity IsInf IsNaN Neg Relu Sigmoid Sqrt"
+BINARY = "Add Div Equal Greater Less Mul Sub"
 CASES = [
     *(Op(kind, value) for kind in UNARY.split() for value in ("x", "wild")),
     *(Op(kind, "wild", "other_wild") for kind in BINARY.split()),
     *(Op(kind, "column", weights(37).round(1)) for kind in BINARY.split()),
     *(Op(kind, HIGH, LOW) for kind in ("And", "Or", "Xor", "Equal")),
-    *(Op(kind, "x", "column", 0.3) for kind in ("Max", "Min", "Sum")),
-    *(Op(kind, "x", axis=axis) for kind in ("ArgMax", "ArgMin") for axis in (1, -1)),
-    Op("ArgMax", Op("Sign", "x"), axis=2, keepdims=0, select_last_index=1),
+    *(Op(kind, "x", "column", 0.3) for kind in ("Max", "Min")),
     *(
         Op(kind, "x", **attributes)
-        for kind in ("ReduceMax", "ReduceMin", "ReduceMean")
+        for kind in ("ReduceMax", "ReduceMin")
         for attributes in ({}, {"axes": [1]}, {"axes": [-1, 0], "keepdims": 0})
     ),
     Op("ReduceSum", Op("Mul", "x", "column"), [2]),
     Op("ReduceSum", Op("Mul", "x", "column")),
     Op("ReduceSum", "wild", [1], keepdims=0),
     Op("Not", HIGH),
-    Op("Pow", Op("Abs", "x"), 1.5),
-    Op("Sign", "x"),
     Op("Where", LOW, "wild", np.nan),
     Op("Where", Op("IsNaN", "wild"), weights(4, 1), "wild"),
     Op("Cast", Op("Mul", "x", 3.0), to=TensorProto.INT64),
@@ -80,21 +76,19 @@ CASES = [
     Op("Clip", "x", "", 0.7),
     Op("HardSigmoid", "x", alpha=0.7, beta=0.2),
     Op("HardSigmoid", "x", alpha=-(2.0**60), beta=2.0**59),
-    Op("ThresholdedRelu", "wild", alpha=0.5),
-    Op("BatchNormalization", "x", *random.uniform(0.5, 2, (4, 4)), epsilon=0.1),
     Op("Concat", "x", Op("Neg", "column"), weights(1, 4, 2), axis=-1),
     Op("Pad", Op("Abs", "x"), [0, 1, 2, 0, 0, 3], 7.0),
     Op("Slice", Op("Add", "x", weights(37)), [30, 1], [2, 3], [2, 1], [-3, 1]),
     Op("Reshape", Op("Transpose", Op("Add", "x", "column"), perm=[2, 0, 1]), [2, -1]),
     Op("Squeeze", Op("Unsqueeze", Op("Abs", "x"), [1, 4]), [0]),
-    Op("Expand", Op("Exp", "column"), Op("Shape", "x")),
+    Op("Expand", Op("Exp", "column"), list(SHAPE)),
     Op("Tile", "column", [1, 2, 3]),
     Op("Add", "x", Op("Exp", weights(37))),
     Op("Gather", Op("Abs", "x"), [[5, -1, 5], [0, 9, 2]], axis=2),
     Op("Gather", "x", np.int64(2), axis=1),
     Op("Gather", weights(4, 3), PLACES),
     Op("Gather", "x", Op("Slice", PLACES, [0], [2], [2]), axis=-2),
-    Op("Gather", Op("Transpose", "x"), Op("ArgMax", "column", axis=1), axis=1),
+    Op("Gather", Op("Transpose", "x"), Op("Slice", PLACES, [0, 0], [1, 1], [1, 2]), axis=1),
     Op("GatherElements", "x", PLACES, axis=2),
     Op("GatherElements", weights(1, 4, 40), PLACES, axis=1),
     Op("GatherElements", "x", random.integers(37, size=(1, 4, 5)), axis=2),

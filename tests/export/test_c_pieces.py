@@ -76,7 +76,7 @@ def small_graph():
     random, graph = np.random.default_rng(0), GraphBuilder()
     columns = graph.op("Transpose", graph.input("x", ["N", 10]))
     spread = graph.op("Gather", columns, np.arange(40)[None] % 10, axis=0)
-    scaled = graph.op("BatchNormalization", spread, *random.uniform(0.5, 2, (4, 40)), epsilon=0.1)
+    scaled = graph.op("Mul", spread, random.uniform(0.5, 2, (40, 1)))
     weights, bias = random.normal(size=(32, 40)), random.normal(size=(32, 1))
     product = graph.op("Gemm", weights, graph.op("Flatten", scaled, axis=2), bias)
     return graph.finish({"y": (graph.op("Transpose", product), ["N", 32])}).SerializeToString()
@@ -84,4 +84,4 @@ def small_graph():
 
 def test_operations_are_counted():
     assert onnx_footprint(small_graph()).operations == 40 + 2 * 40 * 32
-    assert translate(small_graph()).operations == 2 * 40 + 2 * 40 * 32
+    assert translate(small_graph()).operations == 40 + 2 * 40 * 32

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
 # onnxruntime 1.15, the oldest supported, refuses newer IR versions.
-OPSET = 14  # Before it, BatchNormalization did not say whether it was in training.
+OPSET = 14
 IR_VERSION = 7
 
 Shape = Sequence[int | str]

@@ -1,4 +1,4 @@
-"""Each ONNX operator in C, as opsets 13 and 14 define it.
+"""Each ONNX operator of our graphs in C, as opset 14 defines it.
 
 To add one that works element by element, give its formula. To add one that only moves elements,
 name it in MOVES. Any other is a function of the program, the inputs and the attributes; an
@@ -24,27 +24,19 @@ _NUMBERS = {
     "Ceil": "ceilf({0})",
     "Div": "{0} / {1}",
     "Floor": "rounded_down({0})",
-    "Log": "logf({0})",
     "Mul": "{0} * {1}",
     "Neg": "-{0}",
-    "Pow": "powf({0}, {1})",
-    "Reciprocal": "1.0f / {0}",
-    "Round": "nearbyintf({0})",
-    "Sign": "{0} > 0 ? 1.0f : {0} < 0 ? -1.0f : {0}",
     "Sqrt": "sqrtf({0})",
     "Sub": "{0} - {1}",
-    "Tanh": "tanhf({0})",
     "Where": "{0} != 0 ? {1} : {2}",
 }
 _MASKS = {
     "And": "({0} != 0) & ({1} != 0)",
     "Equal": "{0} == {1}",
     "Greater": "{0} > {1}",
-    "GreaterOrEqual": "{0} >= {1}",
     "IsInf": "fabsf({0}) == INFINITY",
     "IsNaN": "{0} != {0}",
     "Less": "{0} < {1}",
-    "LessOrEqual": "{0} <= {1}",
     "Not": "{0} == 0",
     "Or": "({0} != 0) | ({1} != 0)",
     "Xor": "({0} != 0) ^ ({1} != 0)",
@@ -102,23 +94,6 @@ def hard_sigmoid(program: Program, x: Value, *, alpha: float = 0.2, beta: float 
     return clip(program, ramp, constant(0.0), constant(1.0))
 
 
-def thresholded_relu(program: Program, x: Value, *, alpha: float = 1.0) -> Value:
-    return program.formula("{0} > {1} ? {0} : 0.0f", x, constant(alpha))
-
-
-def batch_normalization(
-    program: Program, x: Value, *statistics: Value, epsilon: float = 1e-5
-) -> Value:
-    by_channel = (-1, *[1] * (len(x.shape) - 2))
-    scale, shift, mean, variance = (
-        array_of(each).astype(np.float64).reshape(by_channel) for each in statistics
-    )
-    gain = scale / np.sqrt(variance + epsilon)
-    offset = shift - mean * gain
-    x = x if (gain == 1).all() else program.formula("{0} * {1}", x, constant(gain))
-    return program.formula("{0} + {1}", x, constant(offset)) if offset.any() else x
-
-
 def gemm(
     program: Program,
     a: Value,
@@ -148,31 +123,6 @@ def _reduced(
     rows = x.moved(lambda array: array.transpose(*kept, *gone))
     result = reduce_last_axis(program, reduction, rows.reshape(*rows.shape[: len(kept)], -1))
     return result.moved(lambda array: np.expand_dims(array, gone)) if keepdims else result
-
-
-def reduce_mean(
-    program: Program, x: Value, *, axes: Sequence[int] = (), keepdims: int = 1
-) -> Value:
-    total = _reduced(SUM, program, x, axes=axes, keepdims=keepdims)
-    return program.formula("{0} / {1}", total, constant(x.size / total.size))
-
-
-def _place_of(
-    extreme: Reduction,
-    program: Program,
-    x: Value,
-    *,
-    axis: int = 0,
-    keepdims: int = 1,
-    select_last_index: int = 0,
-) -> Value:
-    """ArgMax and ArgMin."""
-    rows = program.settled(x).move_axis(axis, -1)
-    best, count = reduce_last_axis(program, extreme, rows), rows.shape[-1]
-    choice, otherwise = (MAX, 0) if select_last_index else (MIN, count - 1)
-    operands = rows, best[..., None], constant(np.arange(count)), constant(otherwise)
-    result = reduce_last_axis(program, choice, program.formula("{0} == {1} ? {2} : {3}", *operands))
-    return result[..., None].move_axis(-1, axis) if keepdims else result
 
 
 def cum_sum(
@@ -238,10 +188,7 @@ def _along(data: Stored, axis: int) -> tuple[Address, str]:
 OPERATORS: dict[str, Callable[..., Value]] = {
     **{name: partial(_elementwise, text, "float") for name, text in _NUMBERS.items()},
     **{name: partial(_elementwise, text, "int") for name, text in _MASKS.items()},
-    "ArgMax": partial(_place_of, MAX),
-    "ArgMin": partial(_place_of, MIN),
     "AveragePool": c_windows.average_pool,
-    "BatchNormalization": batch_normalization,
     "Cast": cast,
     "Clip": clip,
     "Concat": concat,
@@ -259,13 +206,9 @@ OPERATORS: dict[str, Callable[..., Value]] = {
     "Min": partial(_of_all, MIN),
     "Pad": pad,
     "ReduceMax": partial(_reduced, MAX),
-    "ReduceMean": reduce_mean,
     "ReduceMin": partial(_reduced, MIN),
     "ReduceSum": partial(_reduced, SUM),
     "Relu": partial(clip, low=constant(0.0)),
     "ScatterElements": scatter_elements,
-    "Shape": lambda program, x: constant(np.array(x.shape, np.int64)),
     "Sigmoid": sigmoid,
-    "Sum": partial(_of_all, SUM),
-    "ThresholdedRelu": thresholded_relu,
 }

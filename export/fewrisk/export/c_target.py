@@ -37,7 +37,7 @@ class CModel:
     state_bytes: int = 0  # RAM that the caller must keep for the model between calls.
 
 
-def to_c(model: "RiskClassifier", folder: StrPath, *, prefix: str = PREFIX) -> None:
+def to_c(model: RiskClassifier, folder: StrPath, *, prefix: str = PREFIX) -> None:
     """Write model.c and model.h into `folder`. Every public name starts with `prefix`."""
     check_folder(folder)
     write_c(build_c(build_onnx(model), prefix), folder)

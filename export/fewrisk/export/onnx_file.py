@@ -25,13 +25,13 @@ TOLERANCE = 1e-5  # On the risk. The interval's ends, which magnify rounding, ge
 _CHECKED_ROWS, _KNOWN_ROWS = 256, 4
 
 
-def to_onnx(model: "RiskClassifier", path: StrPath) -> None:
+def to_onnx(model: RiskClassifier, path: StrPath) -> None:
     """Write the file, once onnxruntime has scored with it as `model` does."""
     check_output(path)
     write_atomically(path, build_onnx(model))
 
 
-def build_onnx(estimator: "RiskClassifier") -> bytes:
+def build_onnx(estimator: RiskClassifier) -> bytes:
     model = exportable(estimator)
     frozen, graph = model.frozen, GraphBuilder()
     score = add_score(graph, frozen, graph.input(INPUT, ["N", len(model.schema.columns)]))
@@ -55,7 +55,7 @@ def build_onnx(estimator: "RiskClassifier") -> bytes:
     return content
 
 
-def exportable(estimator: "RiskClassifier") -> "Model":
+def exportable(estimator: RiskClassifier) -> Model:
     """The estimator's trained model, if it can score one row at a time."""
     if hasattr(estimator, "steps"):
         raise FewriskError(
@@ -73,7 +73,7 @@ def exportable(estimator: "RiskClassifier") -> "Model":
     return model.anonymous()
 
 
-def describe(model: "Model") -> dict[str, Any]:
+def describe(model: Model) -> dict[str, Any]:
     """The metadata that every export of this model carries."""
     frozen = model.frozen
     columns = zip(model.schema.to_json(), frozen.safeguards.profiles, model.attention, strict=True)

@@ -10,7 +10,7 @@ FALSE_ALARMS = 0.15
 _BEARABLE_SHARE = 0.2
 
 
-def with_false_alarms(estimator: "RiskClassifier", share: float = FALSE_ALARMS) -> "RiskClassifier":
+def with_false_alarms(estimator: RiskClassifier, share: float = FALSE_ALARMS) -> RiskClassifier:
     """A copy whose threshold this share of the held-out labours without the event pass."""
     model = estimator.model_
     threshold = model.held_out.threshold_for_alert_rate(
@@ -19,7 +19,7 @@ def with_false_alarms(estimator: "RiskClassifier", share: float = FALSE_ALARMS) 
     return estimator.retargeted(threshold=threshold)
 
 
-def false_alert_share(estimator: "RiskClassifier") -> float:
+def false_alert_share(estimator: RiskClassifier) -> float:
     """Of the held-out labours without the event, the share whose last window was an alert.
 
     A monitor scores many windows but needs several alerts, and on balance alarms a little more.
@@ -27,7 +27,7 @@ def false_alert_share(estimator: "RiskClassifier") -> float:
     return float(1 - estimator.model_.held_out_figures()["specificity"])
 
 
-def describe_burden(estimator: "RiskClassifier") -> str:
+def describe_burden(estimator: RiskClassifier) -> str:
     share = false_alert_share(estimator)
     expected = f"Expect the model to alarm in {share:.0%} or more of labours without the event"
     if share > _BEARABLE_SHARE:

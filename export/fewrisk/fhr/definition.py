@@ -113,7 +113,7 @@ class Definition:
         return f"{feature}_{self.minutes}min_v{VERSION}"
 
     @classmethod
-    def of_columns(cls, names: Sequence[str]) -> "Definition":
+    def of_columns(cls, names: Sequence[str]) -> Definition:
         """The one definition that a model's columns were made with."""
         marks = (re.fullmatch(r".+_(\d{1,3})min_v(\d{1,3})", name) for name in names)
         found = sorted({(int(mark[1]), int(mark[2])) for mark in marks if mark})

@@ -21,7 +21,7 @@ class Events:
     size: Series  # The distance from the resting level.
     runs: Runs
 
-    def channel(self, number: int) -> "Events":
+    def channel(self, number: int) -> Events:
         series = (self.inside, self.starts, self.seconds, self.size)
         inside, starts, seconds, size = (each.channel(number) for each in series)
         return Events(inside, starts, seconds, size, self.runs.channel(number))

@@ -28,7 +28,7 @@ _CHECKED_WINDOWS = 16
 _WORSE_WHEN_LOW = ("baseline", "short_term_variation", "long_term_variation")
 
 
-def build_monitor(estimator: "RiskClassifier", rule: AlarmRule | None = None) -> bytes:
+def build_monitor(estimator: RiskClassifier, rule: AlarmRule | None = None) -> bytes:
     """The sealed file, once it has scored traces as the model scores their rows of a table."""
     model, rule = exportable(estimator), rule or AlarmRule()
     definition = Definition.of_columns(model.schema.names)

@@ -70,7 +70,7 @@ class Bandwidths:
     known: Series
 
     @classmethod
-    def of(cls, rate: Series, counted: Series, least_share: float = 0.49) -> "Bandwidths":
+    def of(cls, rate: Series, counted: Series, least_share: float = 0.49) -> Bandwidths:
         """From the epochs where `counted` is 1, in the minutes that have enough of them."""
         highest = (rate * counted).block_max(EPOCHS_A_MINUTE)
         headroom = ((HIGHEST_BPM - rate) * counted).block_max(EPOCHS_A_MINUTE)

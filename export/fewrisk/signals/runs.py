@@ -1,7 +1,5 @@
 """Sums and extremes over the unbroken runs of a mask, with no loop."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Arithmetic, filters and pools over time series inside an ONNX graph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -35,7 +35,7 @@ BURDEN = 0.05
 _CHECKED_STAYS, _CHECKED_STEPS = 32, 12
 
 
-def build_monitor(estimator: "RiskClassifier", *, alarm_on_alert: bool = False) -> bytes:
+def build_monitor(estimator: RiskClassifier, *, alarm_on_alert: bool = False) -> bytes:
     """The sealed file. With `alarm_on_alert` the risk alarms at the model's own threshold."""
     model = exportable(estimator)
     design = _design(model, alarm_on_alert)
@@ -118,7 +118,7 @@ def describe_monitor(content: bytes) -> str:
     )
 
 
-def _design(model: "Model", alarm_on_alert: bool) -> Design:
+def _design(model: Model, alarm_on_alert: bool) -> Design:
     charting = model.record.charting
     if charting is None:
         raise FewriskError(
@@ -158,18 +158,18 @@ def _design(model: "Model", alarm_on_alert: bool) -> Design:
     return Design(frozen, tuple(signals), ranges, charting, float(f"{threshold:.7g}"))
 
 
-def _unused(model: "Model") -> list[str]:
+def _unused(model: Model) -> list[str]:
     """The signals that the dictionary leaves out. A feed may still send them."""
     entries = signal_dictionary(model.given_names).entries
     return [name for name, entry in entries.items() if entry.use is False]
 
 
-def _risks(model: "Model", *, events: bool) -> Floats:
+def _risks(model: Model, *, events: bool) -> Floats:
     latent = model.held_out.events if events else model.held_out.others
     return np.asarray(expit(model.frozen.calibration.log_odds(latent)))
 
 
-def _burden(model: "Model", threshold: float) -> dict[str, float]:
+def _burden(model: Model, threshold: float) -> dict[str, float]:
     """The shares of held-out rows over the alarm's threshold."""
     return {
         name: round(float(np.mean(_risks(model, events=events) > threshold)), 4)

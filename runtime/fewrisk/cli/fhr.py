@@ -131,7 +131,7 @@ def replay(
 
 
 def _replay_one(
-    monitor: "Monitor", record: Path, options: "TraceOptions", output: Path | None, everything: bool
+    monitor: Monitor, record: Path, options: TraceOptions, output: Path | None, everything: bool
 ) -> None:
     from fewrisk.recordings.reader import read_recording
     from fewrisk.replay.labour import describe_steps, draw, replay_labour, summarise
@@ -155,11 +155,11 @@ def _replay_one(
 
 
 def _replay_many(
-    monitor: "Monitor",
+    monitor: Monitor,
     records: tuple[Path, ...],
-    options: "TraceOptions",
+    options: TraceOptions,
     output: Path | None,
-    rule: "Outcome | None",
+    rule: Outcome | None,
 ) -> None:
     from fewrisk.fhr.table import as_csv
     from fewrisk.replay.burden import describe_burden, replay_ward
@@ -175,7 +175,7 @@ def _replay_many(
     _print_remarks(ward.remarks)
 
 
-def _read_outcome(rule: str | None, table: Path | None) -> "Outcome | None":
+def _read_outcome(rule: str | None, table: Path | None) -> Outcome | None:
     from fewrisk.recordings.outcome import Outcome
 
     if rule is None:

@@ -18,10 +18,10 @@ def operating_point(threshold: float, held_out: Mapping[str, float], interval: s
     )
 
 
-def threshold_cost(chosen: "Model", as_trained: "Model") -> str:
+def threshold_cost(chosen: Model, as_trained: Model) -> str:
     """The missed events and false alerts of a threshold, beside those of the one from training."""
 
-    def cost(model: "Model") -> str:
+    def cost(model: Model) -> str:
         figures, prevalence = model.held_out_figures(), model.prevalence
         missed, false_alerts = 1 - figures["sensitivity"], 1 - figures["specificity"]
         return (
@@ -36,7 +36,7 @@ def threshold_cost(chosen: "Model", as_trained: "Model") -> str:
     )
 
 
-def operating_point_of(model: "Model") -> str:
+def operating_point_of(model: Model) -> str:
     """With Wilson's interval for the sensitivity, in which a patient's rows count as one."""
     from fewrisk.training.wilson import wilson_interval
 
@@ -46,7 +46,7 @@ def operating_point_of(model: "Model") -> str:
     return operating_point(model.frozen.threshold, figures, interval)
 
 
-def doubts(model: "Model") -> list[str]:
+def doubts(model: Model) -> list[str]:
     """What the checks of the study found, and what the held-out figures themselves say."""
     found = [*model.record.doubts, *model.record.prior_doubts]
     if (fewest := round(min(_patients_by_outcome(model)))) < _FEW_EVENTS:
@@ -82,7 +82,7 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def _patients_by_outcome(model: "Model") -> tuple[float, float]:
+def _patients_by_outcome(model: Model) -> tuple[float, float]:
     record = model.record
     rows_each = record.rows / (record.groups or record.rows)
     with_event = record.event_groups or record.events / rows_each

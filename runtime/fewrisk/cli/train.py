@@ -46,7 +46,7 @@ def train(
     click.echo(f"{'Saved':<10} {output}")
 
 
-def _summary(study: "Study", model: "Model") -> list[tuple[str, str]]:
+def _summary(study: Study, model: Model) -> list[tuple[str, str]]:
     from fewrisk.runtime.names import listing
     from fewrisk.tables.chart_columns import is_dictionary_heading
     from fewrisk.tables.cleaning import column_notes

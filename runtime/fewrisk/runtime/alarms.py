@@ -50,7 +50,7 @@ class Alarms(NamedTuple):
     technical: tuple[str, ...] = ()
     technical_sounding: bool = False
 
-    def changes_since(self, before: "Alarms") -> tuple[str, ...]:
+    def changes_since(self, before: Alarms) -> tuple[str, ...]:
         if self.alarm != before.alarm:
             return ("alarm_raised" if self.alarm else "alarm_cleared",)
         rose = PRIORITIES.index(self.priority) > PRIORITIES.index(before.priority)

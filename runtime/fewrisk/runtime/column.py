@@ -78,7 +78,7 @@ class Column:
         return {"name": self.name, "categories": None} | stated
 
     @classmethod
-    def from_json(cls, entry: object) -> "Column":
+    def from_json(cls, entry: object) -> Column:
         """Keys that are no field, such as an exported file's summaries, are passed over."""
         if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
             raise FewriskError("each column in a model's schema must have a name")

@@ -49,6 +49,6 @@ def bind(session: onnxruntime.InferenceSession) -> tuple[dict[str, Any], Callabl
         options = onnxruntime.RunOptions()
         run = partial(session._sess.run_with_iobinding, binding._iobinding, options)
         run()
-    except (AttributeError, TypeError):  # Any release may change what is private.
+    except AttributeError, TypeError:  # Any release may change what is private.
         run = partial(session.run_with_iobinding, binding)
     return buffers, run

@@ -108,7 +108,7 @@ class Explainer:
             odds = np.log(risk / (1 - risk))
             shares[differing] = ((odds[gains] - odds[losses]) * weights).sum(axis=1)
         names, cells = self._schema.names, self._cells(row)
-        contributions = map(Contribution, names, cells, typical_cells, shares.tolist())
+        contributions = map(Contribution, names, cells, typical_cells, shares.tolist(), strict=True)
         ranked = sorted(contributions, key=lambda each: -abs(each.log_odds))
         return typical_risk, tuple(ranked)
 

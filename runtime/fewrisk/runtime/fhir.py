@@ -22,7 +22,7 @@ class RiskAssessments:
     The parts that every resource shares are turned into JSON once.
     """
 
-    def __init__(self, scorer: "Scorer", id_system: str | None = None, explain: bool = False):
+    def __init__(self, scorer: Scorer, id_system: str | None = None, explain: bool = False):
         self._scorer, self._explain = scorer, explain
         self._id_system = f'"system": {json.dumps(id_system)}, ' if id_system else ""
         training = scorer.metadata["training"]

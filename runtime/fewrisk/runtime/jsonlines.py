@@ -33,7 +33,7 @@ def parse_line(line: str) -> dict[str, Any]:
         raise FewriskError(
             f"each line must be one JSON object ({error.msg}: character {error.pos + 1})"
         ) from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise FewriskError("the line is nested too deeply, or has too long a number") from None
     if not isinstance(record, dict):
         raise FewriskError('each line must be one JSON object, such as {"age": 61}')

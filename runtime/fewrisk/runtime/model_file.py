@@ -65,7 +65,7 @@ class ModelFile:
             ) from error
 
     @classmethod
-    def open(cls, path: StrPath, *, kind: str | None = None, threads: int = 1) -> "ModelFile":
+    def open(cls, path: StrPath, *, kind: str | None = None, threads: int = 1) -> ModelFile:
         content = read_limited(path, MAX_FILE_BYTES)
         return cls(content, str(Path(path)), kind=kind, threads=threads)
 

@@ -100,7 +100,7 @@ class _Codes(dict[object, float]):
         as_is = _NUMBER_TYPES if self.numeric else ()
         try:
             codes = array("f", [cell if type(cell) in as_is else self[cell] for cell in cells])
-        except (TypeError, OverflowError):  # A list in a cell, or an integer of 400 digits.
+        except TypeError, OverflowError:  # A list in a cell, or an integer of 400 digits.
             codes = array("f", map(self.read, cells))
         return np.asarray(codes)
 
@@ -118,7 +118,7 @@ class _Codes(dict[object, float]):
         if hasattr(cells, "factorize"):
             try:
                 positions, distinct = cells.factorize()
-            except (TypeError, OverflowError):
+            except TypeError, OverflowError:
                 return self.encode_cells(list(cells))
             codes = self.encode_cells([*np.asarray(distinct), None])  # A gap has position -1.
             return np.asarray(codes.take(positions))
@@ -174,8 +174,8 @@ class Schema:
                     for cell, (as_is, known) in zip(cells, self._readers, strict=False)
                 ],
             )
-        except (TypeError, OverflowError):
-            codes = array("f", map(_Codes.read, self._codes, cells))
+        except TypeError, OverflowError:
+            codes = array("f", map(_Codes.read, self._codes, cells, strict=True))
         for at, missing_codes in self._missing_codes:
             if codes[at] in missing_codes:
                 codes[at] = math.nan
@@ -202,7 +202,7 @@ class Schema:
         return [column.to_json() for column in self.columns]
 
     @classmethod
-    def from_json(cls, entries: object) -> "Schema":
+    def from_json(cls, entries: object) -> Schema:
         if not isinstance(entries, list) or not 0 < len(entries) <= MAX_COLUMNS:
             raise FewriskError(f"a model's schema must list 1 to {MAX_COLUMNS:,} columns")
         schema = cls(tuple(map(Column.from_json, entries)))
@@ -210,7 +210,7 @@ class Schema:
             raise FewriskError("a model's schema must not name a column twice")
         return schema
 
-    def __reduce__(self) -> tuple[type["Schema"], tuple[tuple[Column, ...]]]:
+    def __reduce__(self) -> tuple[type[Schema], tuple[tuple[Column, ...]]]:
         return Schema, (self.columns,)  # Copies start with empty caches.
 
     def _encode_frame(self, frame: Any, positions: list[int]) -> NDArray[np.float32]:

@@ -31,7 +31,7 @@ Writer = Callable[
 
 
 def answer_lines(
-    scorer: "Scorer",
+    scorer: Scorer,
     stream: BufferedIOBase,
     id_column: str | None,
     writer: Writer,
@@ -54,7 +54,7 @@ def answer_lines(
         remark(shift)
 
 
-def json_writer(scorer: "Scorer", id_column: str | None, explain: bool) -> Writer:
+def json_writer(scorer: Scorer, id_column: str | None, explain: bool) -> Writer:
     def write(
         scores: NDArray[np.float32],
         matrix: NDArray[np.float32],

@@ -83,7 +83,7 @@ class VitalsMonitor:
         try:
             self._seconds[0] = seconds
             observed = values.items()
-        except (TypeError, ValueError, OverflowError, AttributeError):
+        except TypeError, ValueError, OverflowError, AttributeError:
             raise FewriskError(
                 "push takes the seconds since admission and a mapping from names to values, "
                 f"not {quoted(seconds)} and {type(values).__name__}"

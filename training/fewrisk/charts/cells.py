@@ -61,7 +61,7 @@ class Cells(NamedTuple):
     text: Coded  # Empty where the value is a plain `number`, which is NaN elsewhere.
     number: NDArray[np.float32]
 
-    def where(self, keep: NDArray[np.bool_]) -> "Cells":
+    def where(self, keep: NDArray[np.bool_]) -> Cells:
         patient, time, name, text = (Coded(each.codes[keep], each.texts) for each in self[:4])
         return Cells(patient, time, name, text, self.number[keep])
 

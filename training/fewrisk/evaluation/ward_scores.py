@@ -57,7 +57,7 @@ class WardScore:
         return cls(name, values, rises, cutoff)
 
     def predictions(
-        self, outcome: Array, splits: Sequence["Split"], sensitivity: float
+        self, outcome: Array, splits: Sequence[Split], sensitivity: float
     ) -> Predictions:
         """Ranked by the score itself. Each split's training rows turn it into a risk.
 

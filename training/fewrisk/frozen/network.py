@@ -108,7 +108,7 @@ class Network:
     def __call__(self, inputs: Inputs) -> Array:
         return sum((term(inputs) for term in self.terms), self.bias)
 
-    def __add__(self, other: "Network") -> "Network":
+    def __add__(self, other: Network) -> Network:
         """The network whose heads are the sum of both. Its linear terms become one."""
         terms = self.terms + other.terms
         linear = [term.weights for term in terms if isinstance(term, Linear)]
@@ -116,7 +116,7 @@ class Network:
         rest = tuple(term for term in terms if not isinstance(term, Linear))
         return Network(joined + rest, self.bias + other.bias)
 
-    def mixed(self, matrix: Array, added: Array | float = 0.0) -> "Network":
+    def mixed(self, matrix: Array, added: Array | float = 0.0) -> Network:
         """The network whose heads are `heads @ matrix + added`."""
         return Network(tuple(term.mixed(matrix) for term in self.terms), self.bias @ matrix + added)
 

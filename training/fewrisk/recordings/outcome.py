@@ -35,7 +35,7 @@ class Outcome:
     listed: Mapping[str, float] | None = None  # By record, when a table gives the field.
 
     @classmethod
-    def parse(cls, text: str) -> "Outcome":
+    def parse(cls, text: str) -> Outcome:
         match = _RULE.fullmatch(text)
         limit = read_number(match[3]) if match else None
         if not match or limit is None or not math.isfinite(limit):
@@ -45,7 +45,7 @@ class Outcome:
             )
         return cls(match[1].strip(), match[2], limit)
 
-    def from_table(self, path: Path) -> "Outcome":
+    def from_table(self, path: Path) -> Outcome:
         """The table's first column names the records."""
         from fewrisk.tables import read_table  # Only this needs pandas.
 

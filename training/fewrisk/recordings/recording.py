@@ -75,7 +75,7 @@ class Recording:
         return self.trace[:, : present[-1] + 1 if len(present) else 0]
 
     @classmethod
-    def of(cls, name: str, contents: Contents) -> "Recording":
+    def of(cls, name: str, contents: Contents) -> Recording:
         heart = contents.signals["FHR"]
         samples = _samples_spanned(heart)
         held = {channel: _held(signal, samples) for channel, signal in contents.signals.items()}
@@ -162,7 +162,7 @@ def refusing_damage(form: str) -> Iterator[None]:
     """The libraries that read recordings have no error class of their own for damaged files."""
     try:
         yield
-    except (FewriskError, OSError, MemoryError):
+    except FewriskError, OSError, MemoryError:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:120]

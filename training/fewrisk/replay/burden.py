@@ -120,7 +120,7 @@ def describe_burden(labours: Sequence[LabourBurden]) -> str:
     rows: list[tuple[str, ...]] = [("", *_HEADINGS)]
     rows += [(name, *(cell(part, k) for k in KINDS)) for name, cell, part in figures if part]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = ("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
     hours = sum(labour.minutes for labour in labours) / 60
     return "\n".join(
         [

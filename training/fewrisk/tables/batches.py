@@ -114,7 +114,9 @@ class Batches:
     def _encode(self, block: Block, marks: Marks) -> tuple[Batch, dict[int, str]]:
         columns: dict[str, Any] = {}
         faults = {}
-        cells = list(map(partial(self._cells, block), self._positions, self._schema.columns))
+        cells = list(
+            map(partial(self._cells, block), self._positions, self._schema.columns, strict=True)
+        )
         for column, texts in zip(self._schema.columns, cells, strict=True):
             if column.categories is None and (values := plain_numbers(texts, marks)) is not None:
                 columns[column.name] = values

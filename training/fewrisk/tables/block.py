@@ -34,10 +34,10 @@ class Block:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def slice(self, start: int, stop: int | None = None) -> "Block":
+    def slice(self, start: int, stop: int | None = None) -> Block:
         return self._part(self.cells[start:stop], self.rows[start:stop])
 
-    def where(self, keep: NDArray[np.bool_]) -> "Block":
+    def where(self, keep: NDArray[np.bool_]) -> Block:
         return self if keep.all() else self._part(self.cells.filter(keep), self.rows[keep])
 
     def empty_rows(self) -> NDArray[np.bool_]:
@@ -47,7 +47,7 @@ class Block:
                 empty &= blanks(column)
         return empty
 
-    def _part(self, cells: pa.Table, rows: NDArray[np.int64]) -> "Block":
+    def _part(self, cells: pa.Table, rows: NDArray[np.int64]) -> Block:
         kept = np.intersect1d(list(self.problems), rows).tolist() if self.problems else []
         return Block(cells, rows, {row: self.problems[row] for row in kept})
 

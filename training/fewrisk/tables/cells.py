@@ -18,7 +18,7 @@ class Cells:
     positions: NDArray[np.intp]
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Cells":
+    def of(cls, column: pd.Series) -> Cells:
         try:
             positions, distinct = column.factorize()
         except TypeError:  # Lists or dicts in the cells.
@@ -26,7 +26,7 @@ class Cells:
         texts = [tidy(value) for value in distinct.tolist()]
         return cls(texts, positions).merged([None if t.casefold() in GAPS else t for t in texts])
 
-    def merged(self, names: list[str | None]) -> "Cells":
+    def merged(self, names: list[str | None]) -> Cells:
         """With each text renamed. Those with one name become one, and None makes a gap."""
         places, distinct = pd.factorize(np.array([*names, None], object))
         return Cells(distinct.tolist(), places[self.positions])

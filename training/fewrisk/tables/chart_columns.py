@@ -53,7 +53,7 @@ def signal_dictionary(names: Iterable[str]) -> Dictionary:
     for name in filter(is_dictionary_heading, names):
         try:
             return read_dictionary({"columns": json.loads(name.removeprefix(_DICTIONARY))})
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise FewriskError(
                 "the heading of the column 'signal dictionary' has been changed, and the limits "
                 "that it held are lost; write the table again with `fewrisk vitals features`"

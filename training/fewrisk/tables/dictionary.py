@@ -83,7 +83,7 @@ class Dictionary:
     def __getitem__(self, name: str) -> Entry:
         return self.entries.get(name, _UNSTATED)
 
-    def matched(self, names: Sequence[str]) -> "Dictionary":
+    def matched(self, names: Sequence[str]) -> Dictionary:
         """The same entries under the table's own spellings. A column that it lacks is an error."""
         try:
             positions = find_columns(list(self.entries), names)
@@ -92,15 +92,15 @@ class Dictionary:
         entries = zip(positions, self.entries.values(), strict=True)
         return Dictionary({names[at]: entry for at, entry in entries})
 
-    def restricted(self, names: Iterable[str]) -> "Dictionary":
+    def restricted(self, names: Iterable[str]) -> Dictionary:
         """The entries of these columns alone."""
         return Dictionary({name: self.entries[name] for name in names if name in self.entries})
 
-    def without(self, label: object, names: Sequence[str]) -> "Dictionary":
+    def without(self, label: object, names: Sequence[str]) -> Dictionary:
         """Less the label's entry, for features that have been parted from their label."""
         return self.restricted(name for name in self.entries if name != label or name in names)
 
-    def stating(self, names: Iterable[str], **facts: Any) -> "Dictionary":
+    def stating(self, names: Iterable[str], **facts: Any) -> Dictionary:
         """A copy that also states these facts of each named column."""
         return Dictionary({**self.entries, **{n: replace(self[n], **facts) for n in names}})
 

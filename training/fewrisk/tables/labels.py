@@ -56,7 +56,7 @@ class Labels:
             found.update(matches)
         return [label for label in self.rows if label in found]
 
-    def known(self, positive: Sequence[str], missing: Sequence[float] | None) -> "Labels":
+    def known(self, positive: Sequence[str], missing: Sequence[float] | None) -> Labels:
         """Without the labels that say the outcome is unknown, such as -1 or 9 beside 0 and 1.
 
         The dictionary's `missing` replaces the guess.

@@ -46,7 +46,7 @@ class Marks:
     stated: bool = False
 
     @classmethod
-    def of(cls, cells: pa.Table, separator: str | None, stated: DecimalMark | None) -> "Marks":
+    def of(cls, cells: pa.Table, separator: str | None, stated: DecimalMark | None) -> Marks:
         """Go by the numbers that can be read in only one way."""
         if stated:
             return cls(stated, stated, stated=True)

@@ -47,7 +47,7 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 "".encode(codecs.lookup(self.encoding).name)
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 raise FewriskError(
                     f"no encoding is named {quoted(self.encoding)}; try one such as cp1251"
                 ) from None

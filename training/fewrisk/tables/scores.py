@@ -22,11 +22,11 @@ _NUMBER = r"^-\d+(\.\d+)?$"
 
 
 def write_scores(
-    scorer: "Scorer",
+    scorer: Scorer,
     batches: Batches,
     out: BinaryIO,
     explain: bool = False,
-    writer: "Writer | None" = None,
+    writer: Writer | None = None,
 ) -> tuple[Counter[str], str | None]:
     """Write one line for each row. Returns how often each decision was made, and any shift."""
     names = [*([] if batches.id_name is None else [batches.id_name]), *FIELDS]
@@ -54,7 +54,7 @@ def write_scores(
     return counts, sample.warning(scorer.metadata)
 
 
-def _explanations(scorer: "Scorer", batch: Batch) -> pa.Array:
+def _explanations(scorer: Scorer, batch: Batch) -> pa.Array:
     pairs = [(each.typical_risk, each.text()) for each in map(scorer.explain, batch.matrix)]
     typical = pa.array([risk for risk, _ in pairs], pa.float32()).cast(pa.string())
     texts = as_text(pa.array([text for _, text in pairs], pa.string()))

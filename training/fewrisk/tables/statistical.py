@@ -99,6 +99,6 @@ def _codes_in(lo: float | str, hi: float | str) -> list[float]:
 def _column(values: list[object]) -> pa.Array:
     try:
         return pa.array(values, pa.float64(), from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Texts, dates or times.
+    except pa.ArrowInvalid, pa.ArrowTypeError:  # Texts, dates or times.
         texts = {value: typed_text(value) or None for value in set(values)}
         return pa.array(map(texts.get, values), pa.string(), size=len(values))

@@ -40,7 +40,7 @@ def check_unpacking(file: Path, kind: str) -> None:
         raise FewriskError(f"damaged, or too large to unpack; {_REMEDY}")
 
 
-def _watch(trial: "subprocess.Popen[bytes]", cap: int) -> None:
+def _watch(trial: subprocess.Popen[bytes], cap: int) -> None:
     assert trial.stdout is not None
     with suppress(psutil.NoSuchProcess):
         # On Windows, the process that was started may be only a launcher.

@@ -32,7 +32,7 @@ class Batch:
         samples: list[Sample],
         features: list[dict[Block, Array]],
         draws: Draws,
-    ) -> "Batch":
+    ) -> Batch:
         blocks = list(features[0])
         inputs = {block: draws.stacked([one[block] for one in features]) for block in blocks}
         column = {
@@ -52,7 +52,7 @@ class Batch:
         """The constant latent that fits best [learners, 1, 1]."""
         return draws.stacked([np.full((1, 1), sample.intercept) for sample in self.samples])
 
-    def case_control(self, most: int, draws: Draws) -> "Batch":
+    def case_control(self, most: int, draws: Draws) -> Batch:
         """With about `most` rows of each class at most."""
         drawn = [sample.case_control(most, draws.random) for sample in self.samples]
         rows, samples = draws.stacked([one[0] for one in drawn]), [one[1] for one in drawn]

@@ -190,7 +190,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(doubt, StudyWarning, stacklevel=2)
         return self
 
-    def fit_study(self, study: "Study", findings: Sequence[Finding] = ()) -> Self:
+    def fit_study(self, study: Study, findings: Sequence[Finding] = ()) -> Self:
         """Fit on what `fewrisk.tables.read_study` read, recording its label, events and doubts."""
         self.set_params(categorical=study.categorical, positive=None)
         if study.dictionary.entries:

@@ -17,10 +17,10 @@ class Guidance:
     variance: float  # Of the kernel, beside that of a fit from nothing.
 
     @classmethod
-    def none(cls, columns: int) -> "Guidance":
+    def none(cls, columns: int) -> Guidance:
         return cls(np.zeros(columns, int), np.zeros(columns, bool), np.zeros(columns), 1.0)
 
-    def __getitem__(self, columns: Array) -> "Guidance":
+    def __getitem__(self, columns: Array) -> Guidance:
         return Guidance(
             self.effects[columns], self.is_stated[columns], self.attention[columns], self.variance
         )

@@ -29,7 +29,7 @@ class Ancestor:
     weight: float  # On its log odds; 0 if the local rows did not bear it out.
 
     @classmethod
-    def of(cls, name: str, record: "Record", weight: float) -> "Ancestor":
+    def of(cls, name: str, record: Record, weight: float) -> Ancestor:
         counts = record.rows_behind, record.events_behind
         return cls(name, record.data_sha256, *counts, round(weight, 3))
 
@@ -98,11 +98,11 @@ class Model(Fit):
     def schema(self) -> Schema:
         return self.frozen.schema
 
-    def with_schema(self, schema: Schema) -> "Model":
+    def with_schema(self, schema: Schema) -> Model:
         """The same model, with other names for its categories."""
         return replace(self, frozen=replace(self.frozen, schema=schema))
 
-    def anonymous(self) -> "Model":
+    def anonymous(self) -> Model:
         """The model as a file may hold it."""
         if self.anonymous_schema is None:
             return self
@@ -120,7 +120,7 @@ class Model(Fit):
         prevalence: float | None = None,
         threshold: float | None = None,
         alert_rate: float | None = None,
-    ) -> "Model":
+    ) -> Model:
         """The same ranking of patients, for another threshold or another population."""
         aims = {"sensitivity": sensitivity, "threshold": threshold, "alert_rate": alert_rate}
         _check_shares(prevalence=prevalence, **aims)

@@ -33,7 +33,7 @@ class Sample:
         weight: Array | None = None,
         offset: Array | None = None,
         unit: Array | None = None,
-    ) -> "Sample":
+    ) -> Sample:
         """The rows in a standard form, in which a weight of 2 is exactly a row given twice.
 
         They are sorted, and a unit's equal rows become one heavier row. Weights that are not all
@@ -61,7 +61,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.outcome)
 
-    def __getitem__(self, rows: Array) -> "Sample":
+    def __getitem__(self, rows: Array) -> Sample:
         return Sample(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     @cached_property
@@ -86,7 +86,7 @@ class Sample:
             intercept += float(np.clip(step, -1, 1))
         return intercept
 
-    def discounted_for_repeats(self) -> "Sample":
+    def discounted_for_repeats(self) -> Sample:
         """The weights over Kish's design effect, if the outcome belongs to the patient as a whole.
 
         Where it can differ between a patient's rows, each row is a case of its own.
@@ -97,7 +97,7 @@ class Sample:
         effect = 1 + tuned.SHARED_BY_ROWS * (rows[rows > 0].mean() - 1)
         return replace(self, weight=self.weight / effect)
 
-    def with_copies_apart(self, most: int) -> "Sample":
+    def with_copies_apart(self, most: int) -> Sample:
         """Each heavy row as up to `most` rows, which count as different patients."""
         counts = np.clip(self.weight.round(), 1, most).astype(np.intp)
         rows = np.repeat(np.arange(len(self)), counts)
@@ -111,7 +111,7 @@ class Sample:
         count = int(np.clip(round(ends[-1]), len(self), max(_MOST_REPEATS, len(self))))
         return np.asarray(np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count))
 
-    def case_control(self, most: int, random: np.random.Generator) -> tuple[Array, "Sample"]:
+    def case_control(self, most: int, random: np.random.Generator) -> tuple[Array, Sample]:
         """About `most` rows of each class at most, and their row numbers.
 
         Sampling multiplies the odds by a known factor, which goes into the offset.

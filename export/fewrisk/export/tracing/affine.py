@@ -37,15 +37,15 @@ class Affine:
     bias: Array  # [width]
 
     @classmethod
-    def of(cls, tensor: Tensor) -> "Affine":
+    def of(cls, tensor: Tensor) -> Affine:
         return cls({tensor: np.eye(tensor.width)}, np.zeros(tensor.width))
 
     @classmethod
-    def constant(cls, value: Any) -> "Affine":
+    def constant(cls, value: Any) -> Affine:
         return cls({}, np.ravel(value).astype(np.float64))
 
     @classmethod
-    def side_by_side(cls, forms: Sequence["Affine"]) -> "Affine":
+    def side_by_side(cls, forms: Sequence[Affine]) -> Affine:
         tensors = dict.fromkeys(tensor for form in forms for tensor in form.parts)
         parts = {
             tensor: np.hstack(
@@ -63,14 +63,14 @@ class Affine:
         """For all the tensors, one after another."""
         return np.vstack(list(self.parts.values()))
 
-    def mapped(self, linear: Any) -> "Affine":
+    def mapped(self, linear: Any) -> Affine:
         """After a linear function of the last axis. Tensors that no longer count are forgotten."""
         parts = {tensor: linear(weights) for tensor, weights in self.parts.items()}
         return Affine(
             {tensor: each for tensor, each in parts.items() if each.any()}, linear(self.bias)
         )
 
-    def plus(self, other: "Affine") -> "Affine":
+    def plus(self, other: Affine) -> Affine:
         width = max(self.width, other.width)
         first, second = (form.mapped(lambda x: x * np.ones(width)) for form in (self, other))
         parts: dict[Tensor, Any] = {

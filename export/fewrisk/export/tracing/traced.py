@@ -38,7 +38,7 @@ class _StandIn(NDArrayOperatorsMixin):
 
 
 class Traced(_StandIn):
-    def __getitem__(self, index: tuple[slice, Any]) -> "Traced":
+    def __getitem__(self, index: tuple[slice, Any]) -> Traced:
         return Traced(self.recorder, self.form.mapped(lambda x: x[..., index[1]]))
 
     def tensor(self) -> Tensor:

@@ -40,7 +40,7 @@ class Features:
     def __call__(self, ramps: Array) -> Array:
         return np.asarray(ramps @ self.weights.astype(np.float32) + self.bias.astype(np.float32))
 
-    def __getitem__(self, chosen: Array) -> "Features":
+    def __getitem__(self, chosen: Array) -> Features:
         return Features(self.weights[:, chosen], self.bias[chosen], self.column[chosen])
 
     def times(self, matrix: Array) -> Array:
@@ -51,10 +51,10 @@ class Features:
         matrix = matrix[: len(self.bias)]
         return np.vstack([self.weights @ matrix, self.bias @ matrix])
 
-    def scaled(self, factors: Array) -> "Features":
+    def scaled(self, factors: Array) -> Features:
         return Features(sparse.csc_array(self.weights * factors), self.bias * factors, self.column)
 
-    def summed(self, matrix: Array) -> "Features":
+    def summed(self, matrix: Array) -> Features:
         """`features @ matrix`. A sum comes from no one column, and is listed under the first."""
         column = np.zeros(matrix.shape[1], np.intp)
         return Features(sparse.csc_array(self.weights @ matrix), self.bias @ matrix, column)
@@ -72,7 +72,7 @@ class Basis:
     @classmethod
     def fit(
         cls, sample: Sample, levels: Array, guidance: Guidance, *, attend: bool, wide: bool
-    ) -> tuple["Basis", dict[Block, Array]]:
+    ) -> tuple[Basis, dict[Block, Array]]:
         """The basis, and the sample's features. `levels` is 0 for a number."""
         tallies = [Tally(values, sample) for values in np.ascontiguousarray(sample.matrix.T)]
         columns = [Column(at, tally, levels[at]) for at, tally in enumerate(tallies)]

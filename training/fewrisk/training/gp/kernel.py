@@ -73,7 +73,7 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
     @classmethod
     def fit(
         cls, batch: Batch, attention: Tensor, centre_count: int, draws: Draws
-    ) -> tuple["Kernel", Tensor]:
+    ) -> tuple[Kernel, Tensor]:
         """The tuned kernel, and the most probable weights of its features on these rows."""
         values, likelihood = batch.inputs["values"], batch.likelihood
         attended = values * attention.gather(1, batch.column["values"]).sqrt()[:, None]

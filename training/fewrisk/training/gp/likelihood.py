@@ -24,7 +24,7 @@ class Likelihood:
     offset: Tensor
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], draws: Draws) -> "Likelihood":
+    def of(cls, samples: Sequence[Sample], draws: Draws) -> Likelihood:
         return cls(
             draws.stacked([sample.outcome[None] * 1.0 for sample in samples]),
             draws.stacked([sample.weight[None] for sample in samples]),

@@ -31,7 +31,7 @@ class Pool:
     level: float  # With it, the sources give the local share of events.
 
     @classmethod
-    def of(cls, sources: Sequence[Source], sample: Sample) -> "Pool":
+    def of(cls, sources: Sequence[Source], sample: Sample) -> Pool:
         sources = [source for source in sources if credence(source, sample) > 0.5]
         if not sources:
             return cls((), np.zeros(0), 0.0)

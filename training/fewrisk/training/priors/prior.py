@@ -26,7 +26,7 @@ class Prior:
     pool: Pool
 
     @classmethod
-    def of(cls, sample: Sample, schema: Schema, sources: Sequence[Source]) -> "Prior":
+    def of(cls, sample: Sample, schema: Schema, sources: Sequence[Source]) -> Prior:
         pool, variance = Pool.of(sources, sample), 1.0
         if pool.sources:
             sample = replace(sample, offset=pool.log_odds(sample.matrix))

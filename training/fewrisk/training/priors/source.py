@@ -103,7 +103,7 @@ class Source:
     rescaled: tuple[str, ...]  # Local columns that it has too, but in another unit.
 
     @classmethod
-    def linked(cls, name: str, model: Model, schema: Schema, matrix: Array) -> "Source":
+    def linked(cls, name: str, model: Model, schema: Schema, matrix: Array) -> Source:
         """`schema` and `matrix` are the local table."""
         links, rescaled = [], []
         for source_at, local_at in _same_names(model.schema.names, schema.names):

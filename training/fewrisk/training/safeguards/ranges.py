@@ -36,7 +36,7 @@ class Tails(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, values: Array, outcome: Array, patient: Array) -> "Tails":
+    def of(cls, values: Array, outcome: Array, patient: Array) -> Tails:
         present = ~np.isnan(values)
         well = present & (outcome == 0)
         well = well if well.any() else present
