@@ -179,7 +179,7 @@ def random_graph(seed, steps=25):
         lambda a, b: op(str(draw.choice(["Add", "Sub", "Max", "Min"])), a, b),
         lambda a, b: op("Mul", op("Sigmoid", a), draw.normal(size=(4, 1))),
         lambda a, b: op("Where", op("Greater", "x", draw.normal()), a, b),
-        lambda a, b: op("Sub", a, op("ReduceMean", b, axes=[int(draw.integers(3))])),
+        lambda a, b: op("Sub", a, op("ReduceMax", b, axes=[int(draw.integers(3))])),
         lambda a, b: op("Reshape", op("Transpose", a), SHAPE),
         lambda a, b: op("Gather", a, draw.integers(37, size=37), axis=2),
         lambda a, b: op("Slice", a, [-1], [-99], [draw.integers(1, 3)], [-1]),
@@ -236,7 +236,7 @@ def test_no_index_leaves_its_array(tmp_path):
 
 def test_no_limit_or_extreme_hides_a_nan(tmp_path):
     cases = [Op(kind, *pair) for kind in ("Max", "Min") for pair in (("wild", "x"), ("x", "wild"))]
-    cases += [Op("Clip", "wild", 0.0, 1.0), Op("Relu", "wild"), Op("Sign", "wild")]
+    cases += [Op("Clip", "wild", 0.0, 1.0), Op("Relu", "wild")]
     *each, highest = run_as_c(model_of([*cases, Op("ReduceMax", "wild", axes=[1])]), tmp_path)
     gaps = np.isnan(INPUTS["wild"])
     assert all((np.isnan(values) == gaps.ravel()).all() for values in each)

@@ -21,6 +21,7 @@ _LEAST_SAVING = 0.005
 # The body holds a pulse or a potassium in a narrow band, and soon dies outside it. So the margin
 # stops here below a positive column, and above one whose tail is within this factor of its median.
 _REGULATED_MARGIN, _REGULATED_FACTOR = 0.8, 2.0
+_ENOUGH_VALUES = 100  # With fewer, the tail point falls short of the tail, so that stop moves out.
 
 _TAIL_POINT = 0.98  # Of the values on one side, so usually the outer 1% of all lie beyond it.
 # A value over twice as far out as nine in ten on its side is an artefact, or a lucky survivor.
@@ -34,6 +35,7 @@ class Tails(NamedTuple):
     low: float
     median: float
     high: float
+    values: int = _ENOUGH_VALUES
 
     @classmethod
     def of(cls, values: Array, outcome: Array, patient: Array) -> Tails:
@@ -45,11 +47,11 @@ class Tails(NamedTuple):
         values, patient = values[well].astype(np.float64), patient[well]
         median = float(np.sort(values)[len(values) // 2])
         low, high = -_tail_point(-values, patient, -median), _tail_point(values, patient, median)
-        return cls(low, median, high)
+        return cls(low, median, high, len(values))
 
     def range(self, margin: float) -> tuple[float, float]:
-        low, median, high = self
-        limited = min(margin, _REGULATED_MARGIN)
+        low, median, high, values = self
+        limited = min(margin, _REGULATED_MARGIN * max(1, _ENOUGH_VALUES / values) ** 0.5)
         is_regulated = low > 0 and high <= _REGULATED_FACTOR * median
         high += (high - median) * (limited if is_regulated else margin)
         if low < 0:
