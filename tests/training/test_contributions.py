@@ -9,7 +9,7 @@ from fewrisk.frozen.network import Perceptron, Trees
 from fewrisk.training import RiskClassifier, tuned
 from fewrisk.training.calibration import fit_calibration
 from fewrisk.training.sample import Sample
-from fewrisk.training.stacking import earned_shares, smallest_sufficient
+from fewrisk.training.stacking import earned_shares
 from tests.cohorts import patients
 
 RISKY = {
@@ -57,27 +57,6 @@ def test_stacking_finds_the_true_share_and_leaves_out_noise_and_copies():
     terms = {"noise": noise, "useful": useful, "blurred": useful + noise}
     assert earned_shares(latent, terms, sample, ()) == pytest.approx({"useful": 1.5}, abs=0.1)
     assert earned_shares(latent, terms, sample, ["noise"]).keys() == {"noise", "useful"}
-
-
-def test_a_term_is_kept_at_the_smallest_size_that_holds_its_gain():
-    random = np.random.default_rng(0)
-    latent, first, second = random.normal(size=(3, 5000))
-    outcome = 1 * (random.random(5000) < expit(latent + first + second - 2))
-    sample = Sample(np.zeros((5000, 1)), outcome, np.ones(5000), 0 * latent, np.arange(5000))
-    sizes = [first, first + second, first + second]
-    assert smallest_sufficient(latent, sizes, sample) == 1
-
-
-def test_one_simple_rule_takes_the_fewest_trees_and_a_chequerboard_the_most():
-    random = np.random.default_rng(0)
-    rows = random.normal(size=(1500, 4))
-    board = np.floor(1.5 * rows[:, :2]).sum(axis=1) % 2 == 0
-    counts = []
-    for is_risky in (RISKY["trees"](rows), board & (rows[:, 2] > 0)):
-        model = RiskClassifier(trees="always", method="gp-ensemble")
-        model.fit(rows, random.random(1500) < np.where(is_risky, 0.85, 0.03))
-        counts.append(len(model.model_.frozen.network.terms[-1].leaves))
-    assert counts == list(tuned.TREE_COUNTS)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -25,9 +25,8 @@ from fewrisk.training.priors.source import Source
 from fewrisk.training.safeguards import fit_safeguards
 from fewrisk.training.sample import Sample
 from fewrisk.training.settings import Settings
-from fewrisk.training.stacking import earned_shares, smallest_sufficient
+from fewrisk.training.stacking import earned_shares
 from fewrisk.training.tensors import Draws, choose_device, training_state
-from fewrisk.training.trees import first_trees
 
 
 @dataclass(frozen=True)
@@ -109,13 +108,10 @@ def learn(
 
     is_mean = np.arange(heads.shape[1]) < settings.n_branches
     latent = heads[:, is_mean].mean(axis=1)
-    terms, networks = {}, {}
-    for name, whole in final.residual_terms.items():
-        of_folds = [_sizes(name, learner.residual_terms[name]) for learner in learners]
-        said = [held_out(list(size)) for size in zip(*of_folds, strict=True)]
-        changed = [own[:, 0] - tuned.REPLACED[name] * latent for own in said]
-        size = smallest_sufficient(latent, changed, sample)
-        terms[name], networks[name] = said[size], _sizes(name, whole)[size]
+    terms = {
+        name: held_out([learner.residual_terms[name] for learner in learners])
+        for name in final.residual_terms
+    }
     changes = {name: own[:, 0] - tuned.REPLACED[name] * latent for name, own in terms.items()}
     forced = [name for name in terms if getattr(settings, name) == "always"]
     if shares := earned_shares(latent, changes, sample, forced):
@@ -123,22 +119,17 @@ def learn(
         heads, network = heads * kept, final.network.mixed(np.diag(kept))
         for name, share in shares.items():
             heads = heads + terms[name] * share * is_mean
-            network = network + networks[name].mixed(share * is_mean[None])
+            network = network + final.residual_terms[name].mixed(share * is_mean[None])
         final = replace(final, network=network)
 
     readout = fusion.average(settings.n_branches)
     if settings.fusion == "gplvm":
         readout = fusion.gplvm(*fusion.branch_latents(heads, final.variance_ratios))
     # Test-set fusion is given the plain means, and a few heads cannot hold the variance of a wide
-    # table well enough to rank by it.
-    if settings.fusion != "test-set" and not wide:
+    # table well enough to rank by it. The sources' log odds have been moderated already.
+    if settings.fusion != "test-set" and not wide and not priors[-1].pool.sources:
         readout = fusion.moderated(readout)
     return Learned(final, readout, readout(heads).mean[:, 0])
-
-
-def _sizes(name: str, term: Network) -> list[Network]:
-    """The forms in which a residual term can be kept, from the quickest to score."""
-    return [first_trees(term, count) for count in tuned.TREE_COUNTS] if name == "trees" else [term]
 
 
 def finish(learned: Learned, sample: Sample, schema: Schema, settings: Settings) -> Fit:

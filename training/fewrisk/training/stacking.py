@@ -1,6 +1,6 @@
 """Held-out rows decide how much of each residual term is added to the latent."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from scipy.optimize import minimize
@@ -25,25 +25,11 @@ def earned_shares(
         if new not in shares
     ]:
         best_shares, best_losses = min(trials, key=lambda trial: trial[1].sum())
-        if not _is_gain(losses - best_losses, sample):
+        gains = np.bincount(sample.unit, losses - best_losses)
+        if gains.sum() <= tuned.LEAST_GAIN * gains.std() * np.sqrt(len(gains)):
             break
         shares, losses = best_shares, best_losses
     return shares
-
-
-def smallest_sufficient(latent: Array, sizes: Sequence[Array], sample: Sample) -> int:
-    """Of one term at rising sizes, the first that no later one beats beyond the noise."""
-    losses = [_stacked(latent, {"term": term}, sample)[1] for term in sizes]
-    return next(
-        at
-        for at, own in enumerate(losses)
-        if not any(_is_gain(own - later, sample) for later in losses[at + 1 :])
-    )
-
-
-def _is_gain(by_row: Array, sample: Sample) -> bool:
-    gains = np.bincount(sample.unit, by_row)
-    return bool(gains.sum() > tuned.LEAST_GAIN * gains.std() * np.sqrt(len(gains)))
 
 
 def _stacked(

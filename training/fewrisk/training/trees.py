@@ -39,16 +39,6 @@ def fit_trees(
     return Network((trees,), np.array([start.intercept]))
 
 
-def first_trees(network: Network, count: int) -> Network:
-    """What boosting had reached after `count` trees."""
-    [trees] = network.terms
-    assert isinstance(trees, Trees)
-    first = Trees(
-        trees.source[:, :count], trees.cuts[:, :count], trees.leaves[:count], trees.weights
-    )
-    return replace(network, terms=(first,))
-
-
 def _boost(
     sample: Sample,
     fill: Array,
@@ -64,7 +54,7 @@ def _boost(
 
     odds = sample.offset + sample.intercept
     sources, places, leaves = [], [], []
-    for _ in range(max(tuned.TREE_COUNTS)):
+    for _ in range(tuned.TREES):
         risk = expit(odds)
         gradient = sample.weight * (sample.outcome - risk)
         curvature = sample.weight * risk * (1 - risk)

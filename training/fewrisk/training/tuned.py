@@ -84,8 +84,8 @@ EVENTS_A_RAMP = 3
 REPLACED = {"trees": 0.3, "embedding": 0.0}
 TERM_SHARES = 0.1, 2.0  # Both are stopped early, so a strong one can deserve more than its whole.
 LEAST_GAIN = 1.0  # In standard errors of the held-out log loss.
-TREE_COUNTS = 16, 32  # Trees are slow to score, so the later ones must earn their place too.
-TREE_DEPTH, TREE_RATE, LEAF_PENALTY = 5, 0.33, 2.0
+# Half as many trees lose 0.007 of average precision on fresh folds, and more gain nothing.
+TREES, TREE_DEPTH, TREE_RATE, LEAF_PENALTY = 32, 5, 0.25, 1.0
 CUTS_A_COLUMN, COLUMNS_A_SPLIT, ROWS_A_TREE = 64, 12, 600
 
 # Repeated rows

@@ -9,7 +9,7 @@ from fewrisk.runtime.metadata import QUANTILES
 from fewrisk.training.priors.source import Link, Source
 from fewrisk.training.sample import Sample
 
-_PROBES = 4000
+_PROBES = 8000
 # The largest share of a probe's cells that come from a second local row, from a source's own
 # patients, and from anywhere that a source's curves reach; and that are gaps.
 _CROSSED, _FROM_SOURCE, _EXTREME, _GAPS = 0.5, 0.3, 0.1, 0.04
@@ -22,7 +22,8 @@ def probes(sources: Sequence[Source], sample: Sample, random: np.random.Generato
     """
     chance = sample.weight / np.where(sample.outcome, sample.prevalence, 1 - sample.prevalence)
     first, second = random.choice(len(sample), (2, _PROBES), p=chance / chance.sum())
-    rows, boldness = sample.matrix[first], random.random((_PROBES, 1))
+    # Most probes stay close to a real patient, since that is where the fit must be closest.
+    rows, boldness = sample.matrix[first], random.random((_PROBES, 1)) ** 3
 
     def some_cells(share: float) -> Array:
         return np.asarray(random.random(rows.shape) < share * boldness)
