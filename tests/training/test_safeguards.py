@@ -111,6 +111,18 @@ def test_a_common_gap_is_free_only_if_those_who_had_it_did_well(events, is_charg
     assert cost == (7 if is_charged else 0)
 
 
+@pytest.mark.parametrize(("events", "is_charged"), [(0, False), (8, True)])
+def test_an_affordable_gap_is_free_once_many_have_done_well_with_it(events, is_charged):
+    rows = np.append(np.linspace(-6, 1, 4600), np.full(400, np.nan))[:, None]
+    outcome = np.append(rows[:4600, 0] > 0.5, np.arange(400) < events)
+
+    def log_odds(some):
+        return np.nan_to_num(some[:, 0], nan=-4)
+
+    [cost] = gap_costs(log_odds, rows, outcome, logit(0.05), missing=np.array([0.08]))
+    assert cost == (5 if is_charged else 0)
+
+
 def test_a_higher_threshold_forgets_the_unsure_rate(ward_model):
     def rate(**aim):
         return ward_model.retargeted(**aim).model_.frozen.safeguards.unsure_rate

@@ -126,8 +126,8 @@ def learn(
     if settings.fusion == "gplvm":
         readout = fusion.gplvm(*fusion.branch_latents(heads, final.variance_ratios))
     # Test-set fusion is given the plain means, and a few heads cannot hold the variance of a wide
-    # table well enough to rank by it. The sources' log odds have been moderated already.
-    if settings.fusion != "test-set" and not wide and not priors[-1].pool.sources:
+    # table well enough to rank by it.
+    if settings.fusion != "test-set" and not wide:
         readout = fusion.moderated(readout)
     return Learned(final, readout, readout(heads).mean[:, 0])
 

@@ -15,6 +15,7 @@ _ORDINARY_GAPS, _PRICE = (0.1, 0.075, 0.05), 0.02
 # A gap that can hide this many log odds can hide a dying patient, and is worth a higher price.
 _DECISIVE_COST, _DECISIVE_PRICE = 3.0, 0.09
 _TELLING_EVENTS = 3
+_SAFE_SHARE = 1 / 3  # Of the prevalence. A test that only well patients skip has fewer events.
 # The work is rows times columns, so a wide table gets fewer rows.
 _TRIED_CELLS, _FEWEST_TRIED, _MOST_TRIED = 20_000, 64, 500
 
@@ -37,10 +38,11 @@ def gap_costs(
             break
     for column in np.argsort(-costs, kind="stable")[: np.sum(costs >= _DECISIVE_COST)]:
         with_it = charged | (np.arange(len(costs)) == column)
-        # No price is too high where those who would be clear without it did badly.
-        spared = outcome[doubted(with_it) & ~doubted(charged)]
-        did_badly = spared.sum() >= max(_TELLING_EVENTS, expit(threshold) * len(spared))
-        if did_badly or doubted(with_it).mean() <= _DECISIVE_PRICE:
+        # The outcomes of the rows that are clear only because its gaps are free.
+        passed = outcome[doubted(with_it) & ~doubted(charged)]
+        did_badly = passed.sum() >= max(_TELLING_EVENTS, expit(threshold) * len(passed))
+        did_well = passed.sum() + _TELLING_EVENTS < _SAFE_SHARE * outcome.mean() * len(passed)
+        if did_badly or (not did_well and doubted(with_it).mean() <= _DECISIVE_PRICE):
             charged = with_it
     return np.where(charged, costs, 0)
 
