@@ -110,6 +110,11 @@ def test_the_file_is_plain_standard_onnx_with_no_row_or_path(ward_model, ward_on
     assert not found[[*range(5), *range(-5, 0)]].any()
 
 
+def test_export_works_where_a_library_has_made_numpy_strict(ward_model, ward_onnx):
+    with np.errstate(all="raise"):
+        assert build_onnx(ward_model) == ward_onnx.read_bytes()
+
+
 def test_the_file_does_not_grow_with_the_rows():
     small, large = (RiskClassifier(embedding="never").fit(*patients(n)[:2]) for n in (800, 8000))
     assert len(build_onnx(large)) < 1.1 * len(build_onnx(small))

@@ -77,7 +77,7 @@ class _SteppedLimits(Limits):
 
 def _cuts(edges: Array) -> Array:
     """In order, each edge and the float32 just under it, down each column."""
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", under="ignore"):
         under = np.nextafter(edges, np.float32(-np.inf))
     under[edges == 0] = -_FLOAT.tiny  # Some CPUs read a subnormal number as 0.
     return np.sort(np.vstack([under, edges]), axis=0)
