@@ -259,3 +259,20 @@ def test_fuzzed_lines_each_get_a_valid_assessment(model):
     lines = list(fuzzed_lines(random.Random(1), 300))
     result = score(model, "-", "--id", "id", "--format", "fhir", stdin=b"\n".join(lines))
     assert len(assessments(result.stdout)) == len(lines)
+
+
+def test_a_result_beyond_a_critical_limit_alerts(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.integers(30, 90, 200), "glucose": rng.uniform(55, 156, 200)})
+    stated = {"columns": {"glucose": {"critical": [60, 150]}}}
+    fitted = RiskClassifier(dictionary=stated, random_state=0).fit(table, table["age"] > 80)
+    to_onnx(fitted, model := tmp_path / "model.onnx")
+    beyond, inside = ["<60", "< 60.0", "≤60", ">150", ">=150"], ["60", "150", ">60", "<150"]
+    rows = pd.DataFrame({"age": 40, "glucose": beyond + inside})
+    rows.to_csv(path := tmp_path / "table.csv", index=False)
+    for decisions in (
+        [Scorer(model).score(row).decision for row in rows.to_dict("records")],
+        list(pd.read_csv(io.StringIO(score(model, path).stdout))["decision"]),
+        [one["decision"] for one in answers(model, rows.to_json(orient="records", lines=True))],
+    ):
+        assert decisions == ["alert"] * len(beyond) + ["clear"] * len(inside)

@@ -101,3 +101,10 @@ def test_zeros_that_go_with_a_count_of_none_are_no_spike():
     for count, notes in ((None, 2), ([0] * 20 + [1, 2, 3] * 40, 0)):
         table = frame.assign(episodes=count)
         assert len(column_notes(infer_schema(table)[0], table, read_dictionary(None))) == notes
+
+
+def test_a_result_beyond_an_assays_range_is_no_missing_value_code():
+    values, notes = cleaned([">999", ">999", *AGES])
+    assert (values[0], "missing-value code" in notes) == (999, False)
+    values, _ = cleaned([">999", "999", *AGES], missing=[999])
+    assert values[:2] == pytest.approx([999, nan], nan_ok=True)

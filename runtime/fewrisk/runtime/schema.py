@@ -50,6 +50,7 @@ class _Codes(dict[object, float]):
 
     def __init__(self, column: Column) -> None:
         self.numeric, self.unit = column.categories is None, column.unit
+        self.landmarks = (*(column.critical or ()), *column.missing_codes)
         self.key = exact_key if column.exact else category_key
         known = ("0", "1") if column.flag else column.categories or ()
         keys = [self.key(category) or "" for category in known]
@@ -76,7 +77,8 @@ class _Codes(dict[object, float]):
     def read(self, cell: object) -> float:
         if self.unit and isinstance(cell, np.timedelta64):
             cell = cell.astype("m8[us]").item()
-        if self.numeric and (number := read_measurement(cell, self.unit)) is not None:
+        number = read_measurement(cell, self.unit, self.landmarks) if self.numeric else None
+        if number is not None:
             return number
         key = self.key(cell)
         if key is None:

@@ -93,9 +93,21 @@ def read_number(value: object) -> float | None:
     return math.nan if folded in GAPS or folded in DASHES else parse_number(folded)
 
 
-def read_measurement(value: object, unit: Unit | None = None) -> float | None:
-    """As `read_number`, but `<5` and `>1000` are numbers at the limit, and `unit` may follow."""
-    return read_in_unit(value, unit) if (number := read_number(value)) is None else number
+def read_measurement(
+    value: object, unit: Unit | None = None, landmarks: Iterable[float] = ()
+) -> float | None:
+    """As `read_number`, but `<5` and `>1000` are numbers at the limit, and `unit` may follow.
+
+    At one of the `landmarks`, such as a critical limit, they are just beyond it: `<60` is not 60.
+    """
+    if (number := read_number(value)) is not None:
+        return number
+    number = read_in_unit(value, unit)
+    if number is None or not any(math.isclose(number, mark) for mark in landmarks):
+        return number
+    text = fold(value)
+    side = (">" in text or "\u2265" in text) - ("<" in text or "\u2264" in text)
+    return number + side * max(abs(number) * 2**-23, 2**-126)  # A step that float32 keeps.
 
 
 def is_at_limit(value: object, unit: Unit | None = None) -> bool:

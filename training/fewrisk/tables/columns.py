@@ -31,7 +31,7 @@ from fewrisk.tables.cells import Cells
 from fewrisk.tables.chart_columns import with_chart_facts
 from fewrisk.tables.dictionary import Dictionary, Entry
 from fewrisk.tables.levels import FEWEST_PATIENTS, category_column, spellings_differ, spells_flag
-from fewrisk.tables.missing_codes import missing_codes
+from fewrisk.tables.missing_codes import CODES, missing_codes
 
 NAMES, CONTACTS = "people's names", "contact details"
 
@@ -211,7 +211,7 @@ class _Judge:
         all_different = len(cells.texts) > max(_FEW_VALUES, 0.9 * len(cells.positions))
         if padded and all_different and not self.entry.is_wanted:
             return "id"
-        numbers = [read_measurement(text, unit) for text in cells.texts]
+        numbers = [read_measurement(text, unit, CODES) for text in cells.texts]
         stray = np.array([*(number is None for number in numbers), False])[cells.positions]
         found = self._numbers(np.array([*numbers, None], np.float64)[cells.positions])
         few = max(_FEW_STRAYS, _STRAY_SHARE * cells.rows.sum())
