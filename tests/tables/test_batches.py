@@ -199,3 +199,16 @@ def test_two_stray_quotes_do_not_swallow_the_patients_between(saved, notes):
 def test_a_note_of_two_lines_with_commas_is_one_cell(saved):
     rows = 'id,age,sex,note\n1,61,F,"seen\npale, tired, 2 falls, 38"\n2,70,M,fine\n'
     assert_array_equal(scored(saved(rows))[0], [[61, 0], [70, 1]])
+
+
+@pytest.mark.parametrize("stray", ["5'11\" tall", '"pale'])
+@pytest.mark.parametrize("note", ['{},"seen\nand\nwell"', '{}","seen\nwell"'])
+def test_where_a_chunk_ends_makes_no_difference(saved, monkeypatch, stray, note):
+    rows = [f"60,F,1,{stray}", "61,M,2,", "62,F," + note.format(3), "63,M,4,", "64,F,5,", ""]
+    path = saved("\n".join(["age,sex,bed,note", "59,M,0,", *rows]))
+    matrix, causes, _ = scored(path)
+    assert_array_equal(matrix[2:, 0], [61, 62, 63, 64])
+    for size in range(1, 90):
+        monkeypatch.setattr(text, "CHUNK", size)
+        assert_array_equal(scored(path)[0], matrix)
+        assert scored(path)[1] == causes

@@ -7,10 +7,11 @@ instead, which is slower but keeps each row in its place and knows its number.
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import IO
 
 import numpy as np
@@ -24,7 +25,7 @@ from fewrisk.tables.block import Block, Record, blocks_of, is_unnamed, unique_na
 from fewrisk.tables.header import find_header, head_of
 from fewrisk.tables.numbers import is_number
 from fewrisk.tables.options import MAX_EMPTY_ROWS, TOO_EMPTY, ReadOptions
-from fewrisk.tables.text import MOST_LINES_A_CELL, chunks_of, first_lines, lines_of
+from fewrisk.tables.text import MOST_LINES_A_CELL, first_lines, lines_of, next_chunk
 
 _SEPARATORS = "\t;|,"  # The comma loses a tie, since it may be a decimal mark.
 _UNCLOSED = "opens a quote that is never closed; close or remove it"
@@ -42,10 +43,10 @@ class Delimited:
         self.separator = options.separator or (
             declared[1] if declared else _likely_separator(lines, expected)
         )
-        records = partial(_records, lines, top, self.separator)
-        self.names, header_row = find_header(head := head_of(records()), options, expected)
-        self._text = text
-        self._top = next((row for row, _, _ in records() if row > header_row), top + len(lines))
+        head = head_of(_records(deque(lines), top, self.separator))
+        self.names, header_row = find_header(head, options, expected)
+        starts = (record.row for record in _records(deque(lines), top, self.separator))
+        self._text, self._top = text, next((n for n in starts if n > header_row), top + len(lines))
         below = [cells for row, cells, _ in head if row > header_row and len(cells) > 1]
         like_r = self.separator != "," or lines[max(0, header_row - top)].startswith('"')
         if _have_row_names(below, len(self.names), like_r):
@@ -60,8 +61,8 @@ class Delimited:
             self._widths.add(named + 1)
 
     def __iter__(self) -> Iterator[Block]:
-        top = self._top
-        for chunk in chunks_of(self._text, top - 1):
+        top, lines, queue = self._top, lines_of(self._text, self._top - 1), deque[str]()
+        while chunk := "".join([*queue, next(lines, ""), next_chunk(self._text)]):
             if len(chunk) > MAX_EMPTY_ROWS and chunk.isspace():
                 raise FewriskError(TOO_EMPTY)
             data = chunk.encode(errors="replace")
@@ -70,14 +71,18 @@ class Delimited:
             rows = top + np.flatnonzero((np.diff(ends, prepend=-1) > 1) | (len(self.names) == 1))
             if (cells := self._parse_regular(data, len(rows))) is not None:
                 yield Block(cells, rows)
+                queue.clear()
             else:
-                yield from blocks_of(self.names, self._parse_carefully(chunk, top))
+                # A quoted cell may end in the lines below. Those left over start the next chunk.
+                below = list(first_lines(lines))
+                queue = deque([*io.StringIO(chunk), *below])
+                yield from blocks_of(self.names, self._parse_carefully(queue, top, len(below)))
+                top += len(below) - len(queue)
             top += len(ends)
 
     def _parse_regular(self, data: bytes, count: int) -> pa.Table | None:
         """The chunk's cells, if each of its lines is blank or one whole row."""
-        last_line = data[data.rfind(b"\n", 0, len(data.rstrip(b"\n"))) + 1 :]
-        if last_line.count(b'"') % 2 or self.separator == " ":
+        if self.separator == " ":
             return None
         types = dict.fromkeys(map(str, range(self._width)), pa.string())
         try:
@@ -96,12 +101,14 @@ class Delimited:
         names, columns = self.names, cells.columns
         if len(cells) != count or any(extra.null_count < count for extra in columns[len(names) :]):
             return None
+        if count and (columns[-1][-1].as_py() or "").endswith("\n"):  # Its quote is still open.
+            return None
         columns += [pa.nulls(count, pa.string())] * (len(names) - len(columns))
         return pa.table(columns[: len(names)], names=names)
 
-    def _parse_carefully(self, chunk: str, top: int) -> Iterator[Record]:
-        lines, width = io.StringIO(chunk).readlines(), len(self.names)
-        for row, cells, problem in _records(lines, top, self.separator, self._widths):
+    def _parse_carefully(self, lines: deque[str], top: int, spare: int) -> Iterator[Record]:
+        width = len(self.names)
+        for row, cells, problem in _records(lines, top, self.separator, self._widths, spare):
             is_filled = any(map(str.strip, cells))
             if is_filled and (len(cells) not in self._widths or any(map(str.strip, cells[width:]))):
                 problem = problem or (
@@ -113,33 +120,36 @@ class Delimited:
 
 
 def _records(
-    lines: list[str], top: int, separator: str, widths: Collection[int] | None = None
+    lines: deque[str], row: int, separator: str, widths: Collection[int] = (), spare: int = 0
 ) -> Iterator[Record]:
-    """`top` is the first line's row. A quoted line break must leave one of `widths` cells."""
-    read, at = partial(csv.reader, delimiter=separator, skipinitialspace=True), 0
-    while at < len(lines):
-        line = lines[at].strip() + "\n" if separator == " " else lines[at]
-        record = Record(top + at, next(read([line])))
-        if record.cells and record.cells[-1].endswith("\n"):
+    """Takes rows from `lines`, the first of which is `row`, until no more than `spare` are left.
+
+    A quoted line break must leave one of `widths` cells, if they are known.
+    """
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    while len(lines) > spare:
+        line = lines[0].strip() + "\n" if separator == " " else lines[0]
+        cells, problem, length = next(read([line])), "", 1
+        if cells and cells[-1].endswith("\n"):
             # A stray quote must cost one row, and not swallow the patients below it.
-            record = record._replace(problem=_UNCLOSED)
-            reader = read(lines[at : at + MOST_LINES_A_CELL], strict=True)
+            problem, reader = _UNCLOSED, read(islice(lines, MOST_LINES_A_CELL), strict=True)
             with suppress(csv.Error):
-                cells, last = next(reader), at + reader.line_num - 1
-                swallows = _both_rows(
-                    line.split(separator), lines[last].split(separator), len(cells)
-                )
-                if widths is None or (len(cells) in widths and not swallows):
-                    record, at = Record(record.row, cells), last
-        yield record
-        at += 1
+                whole, last = next(reader), lines[reader.line_num - 1]
+                swallows = _both_rows(line.split(separator), last.split(separator), len(whole))
+                if not widths or (len(whole) in widths and not swallows):
+                    cells, problem, length = whole, "", reader.line_num
+        yield Record(row, cells, problem)
+        for _ in range(length):
+            lines.popleft()
+        row += length
 
 
 def _likely_separator(lines: list[str], expected: Sequence[str]) -> str:
     """The one that splits the most rows into equally many cells."""
     agreement = {}
     for separator in _SEPARATORS + " ":
-        widths = Counter(len(cells) for _, cells, _ in head_of(_records(lines, 1, separator)))
+        head = head_of(_records(deque(lines), 1, separator))
+        widths = Counter(len(record.cells) for record in head)
         rows, width = max(((n, width) for width, n in widths.items() if width > 1), default=(0, 1))
         agreement[separator] = rows, width > 2
     best = max(_SEPARATORS, key=agreement.__getitem__)

@@ -53,17 +53,10 @@ def first_lines(lines: Iterator[str], most: int = MOST_LINES_A_CELL) -> Iterator
     return up_to(MAX_LINE_LENGTH, len, islice(lines, most))
 
 
-def chunks_of(text: IO[str], skipped: int) -> Iterator[str]:
-    """Some megabytes of whole lines at a time, cut outside quotes."""
-    for first in (lines := lines_of(text, skipped)):
-        body = text.read(CHUNK)
-        rest = body[body.rfind("\n") + 1 :]
-        parts, following = [first, body, _finished(rest, text)[len(rest) :]], first_lines(lines)
-        quotes = sum(part.count('"') for part in parts if '"' in part)
-        while quotes % 2 and (line := next(following, "")):
-            parts.append(line)
-            quotes += line.count('"')
-        yield "".join(parts)
+def next_chunk(text: IO[str]) -> str:
+    """Some megabytes of whole lines."""
+    whole, end, rest = text.read(CHUNK).rpartition("\n")
+    return whole + end + _finished(rest, text)
 
 
 def up_to[T](budget: int, size: Callable[[T], int], items: Iterable[T]) -> Iterator[T]:
