@@ -92,6 +92,18 @@ def test_a_single_column_may_have_decimal_commas(saved):
     assert_array_equal(matrix, [[61.5], [70], [45.25]])
 
 
+@pytest.mark.parametrize("last", ["45", '"4\n5"'])
+def test_in_a_single_column_a_blank_line_is_a_gap(saved, last):
+    matrix, _, _ = scored(saved(f"age\n61\n\n70\n{last}\n"), Schema((Column("age"),)))
+    assert_array_equal(matrix[:3], [[61], [nan], [70]])
+
+
+@pytest.mark.parametrize("sexes", [["F", "", "M"], ["FM", "", "M"]])
+def test_single_letters_keep_their_rows_beside_an_empty_text(saved, sexes):
+    matrix, _, _ = scored(saved(pd.DataFrame({"age": 61, "sex": sexes}).to_parquet()))
+    assert_array_equal(matrix[1:, 1], [nan, 1])
+
+
 def test_typed_columns(tmp_path):
     schema = Schema((Column("a"), Column("b", ("1", "2.5")), Column("c", flag=True)))
     table = {"a": pd.array([1, None]), "b": np.float32([2.5, 1]), "c": [True, None]}

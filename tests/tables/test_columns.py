@@ -48,6 +48,13 @@ def verdict(name, values, declared=False):
         ("admitted", RNG.uniform(44000, 45000, N), "date"),
         ("visit date", RNG.integers(44000, 45000, N), "date"),
         ("x", [f"seen on ward {number} today" for number in range(N)], "free text"),
+        ("Nurse notes", ["pale", "tired", "slept"] * 40, "free text"),
+        ("patient_id", ["A", "B", "C"] * 40, "id"),
+        ("subject", np.repeat(RNG.permutation(900)[:20], 6), "id"),
+        ("x", np.arange(300) + 700, "id"),
+        ("x", [f"P{number // 5:03}" for number in range(N)], "id"),
+        ("x", [f"scan{number // 5}.dcm" for number in range(N)], "id"),
+        ("x", ["a", "b", "c", "d"], "no level is shared by 5 patients"),
     ],
 )
 def test_left_out(name, values, reason):

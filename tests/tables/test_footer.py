@@ -48,6 +48,7 @@ PATIENTS = {
     "only a name": line("Max"),
     "only gaps": line("NA", ["NA"] * 9),
     "a value in words": line("seen in the ED", ["", "", "", "1"]),
+    "a new value in words": line("seen in the ED", ["", "", "77.7"]),
     "filled in with means": line("1040", VALUES.mean()),
     "filled in with medians": line("", VALUES.median()),
 }
@@ -61,6 +62,7 @@ FOOTERS = {
     "means and spreads": MEANS + line("", VALUES.std()),
     "sums and means mixed": line("Total", [*VALUES.mean()[:3], *VALUES.sum()[3:]]),
     "pandas": VALUES.describe().to_csv(header=False),
+    "one word": "Confidential\n",
     "between notes": line("Summary of the ward") + MEANS + "Exported 2024-05-01\n",
 }
 
@@ -92,8 +94,9 @@ def test_a_caption_that_does_not_add_up_is_neither_scored_nor_dropped(saved):
     assert "row 42 looks like a summary" in notes[40]
 
 
-def test_a_row_cut_short_is_answered(saved):
-    matrix, notes = scored(saved(ward().to_csv(index=False) + "TEMP-7,88"))
+@pytest.mark.parametrize("last", ["TEMP-7,88", "TEMP-7", "Ann,88"])
+def test_a_row_cut_short_is_answered(saved, last):
+    matrix, notes = scored(saved(ward().to_csv(index=False) + last))
     assert (len(matrix), list(notes)) == (41, [40])
 
 
