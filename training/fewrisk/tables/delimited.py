@@ -62,7 +62,7 @@ class Delimited:
 
     def __iter__(self) -> Iterator[Block]:
         top, lines, queue = self._top, lines_of(self._text, self._top - 1), deque[str]()
-        while chunk := "".join([*queue, next(lines, ""), next_chunk(self._text)]):
+        while chunk := next_chunk([*queue, next(lines, "")], self._text):
             if len(chunk) > MAX_EMPTY_ROWS and chunk.isspace():
                 raise FewriskError(TOO_EMPTY)
             data = chunk.encode(errors="replace")

@@ -53,10 +53,11 @@ def first_lines(lines: Iterator[str], most: int = MOST_LINES_A_CELL) -> Iterator
     return up_to(MAX_LINE_LENGTH, len, islice(lines, most))
 
 
-def next_chunk(text: IO[str]) -> str:
-    """Some megabytes of whole lines."""
-    whole, end, rest = text.read(CHUNK).rpartition("\n")
-    return whole + end + _finished(rest, text)
+def next_chunk(start: Iterable[str], text: IO[str]) -> str:
+    """The lines of `start` and some megabytes of whole lines more, copied only once."""
+    body = text.read(CHUNK)
+    rest = body[body.rfind("\n") + 1 :]
+    return "".join([*start, body, _finished(rest, text)[len(rest) :]])
 
 
 def up_to[T](budget: int, size: Callable[[T], int], items: Iterable[T]) -> Iterator[T]:
