@@ -276,3 +276,6 @@ def test_a_result_beyond_a_critical_limit_alerts(tmp_path):
         [one["decision"] for one in answers(model, rows.to_json(orient="records", lines=True))],
     ):
         assert decisions == ["alert"] * len(beyond) + ["clear"] * len(inside)
+    written = score(model, path).stdout
+    assert "glucose: <60 is under the critical limit of 60" in written
+    assert "glucose: >150 is over the critical limit of 150" in written

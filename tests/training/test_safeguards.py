@@ -99,28 +99,27 @@ def test_a_decisive_test_that_many_well_patients_skip_is_free_and_named():
     assert "lack 'SpO2'" in doubts(model)[0]
 
 
-@pytest.mark.parametrize(("events", "is_charged"), [(2, False), (6, True)])
-def test_a_common_gap_is_free_only_if_those_who_had_it_did_well(events, is_charged):
-    rows = np.append(np.linspace(-6, 3, 300), np.full(100, np.nan))[:, None]
-    outcome = np.append(rows[:300, 0] > 0, np.arange(100) < events)
+@pytest.mark.parametrize(
+    ("patients", "gaps", "highest", "dying_from", "events", "expected"),
+    [
+        pytest.param(400, 100, 3, 0, 2, 0, id="common, and they did well"),
+        pytest.param(400, 100, 3, 0, 6, 7, id="common, and they did not"),
+        pytest.param(5000, 400, 1, 0.5, 0, 0, id="affordable, and they did well"),
+        pytest.param(5000, 400, 1, 0.5, 8, 5, id="affordable, and they did not"),
+    ],
+)
+def test_a_gap_is_free_only_if_those_who_had_it_did_well(
+    patients, gaps, highest, dying_from, events, expected
+):
+    measured = np.linspace(-6, highest, patients - gaps)
+    rows = np.append(measured, np.full(gaps, np.nan))[:, None]
+    outcome = np.append(measured > dying_from, np.arange(gaps) < events)
 
     def log_odds(some):
         return np.nan_to_num(some[:, 0], nan=-4)
 
-    [cost] = gap_costs(log_odds, rows, outcome, logit(0.05), missing=np.array([0.25]))
-    assert cost == (7 if is_charged else 0)
-
-
-@pytest.mark.parametrize(("events", "is_charged"), [(0, False), (8, True)])
-def test_an_affordable_gap_is_free_once_many_have_done_well_with_it(events, is_charged):
-    rows = np.append(np.linspace(-6, 1, 4600), np.full(400, np.nan))[:, None]
-    outcome = np.append(rows[:4600, 0] > 0.5, np.arange(400) < events)
-
-    def log_odds(some):
-        return np.nan_to_num(some[:, 0], nan=-4)
-
-    [cost] = gap_costs(log_odds, rows, outcome, logit(0.05), missing=np.array([0.08]))
-    assert cost == (5 if is_charged else 0)
+    [cost] = gap_costs(log_odds, rows, outcome, logit(0.05), missing=np.array([gaps / patients]))
+    assert cost == expected
 
 
 def test_a_higher_threshold_forgets_the_unsure_rate(ward_model):

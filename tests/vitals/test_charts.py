@@ -88,6 +88,13 @@ def test_codes_and_invalid_values_are_gaps_before_any_mean(tmp_path):
     assert table["pH.mean"].between(7.3, 7.4).all()
 
 
+def test_a_result_beyond_an_assays_limit_is_no_missing_code(tmp_path):
+    values = [*range(80, 110), *["999"] * 5, *[">999"] * 5]
+    rows = [f"s{n:02},{hour},Glucose,{value}" for n, value in enumerate(values) for hour in (0, 1)]
+    table = features(tmp_path, HEADER + "\n".join(rows), "--at", 1)
+    np.testing.assert_array_equal(table["Glucose.last"][30:], [np.nan] * 5 + [999] * 5)
+
+
 def test_only_the_label_is_taken_and_no_name_or_id(tmp_path):
     stays = np.arange(30)
     wide = pd.DataFrame({"stay": [f"{n:03}" for n in stays], "hours": 0, "HR": 60 + stays % 9})

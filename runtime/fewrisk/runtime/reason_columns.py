@@ -1,5 +1,6 @@
 """Which columns a score's reasons come from. The graph reports only that a reason holds."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -86,7 +87,15 @@ class ReasonColumns:
         distinct, positions = np.unique(values, return_inverse=True)
         shown = distinct.astype(str).astype(float)  # 0.1, as it was typed, and not 0.10000000149.
         faults = [
-            f"; {column.name}: {number_text(value)}{under if is_under else over}"
+            f"; {column.name}: {_spelt(value, ends)}{under if is_under else over}"
             for value, is_under in zip(shown.tolist(), distinct < ends[0], strict=True)
         ]
         return np.asarray(np.array(faults, object)[positions])
+
+
+def _spelt(value: float, ends: tuple[float, float]) -> str:
+    """A cell such as `<60` was read as the next number beyond its limit, which nobody typed."""
+    for sign, end in zip("<>", ends, strict=True):
+        if math.isclose(value, end, rel_tol=3e-7, abs_tol=1e-37):
+            return sign + number_text(float(end))
+    return number_text(value)

@@ -12,7 +12,7 @@ from fewrisk.charts.cells import Cells
 from fewrisk.runtime.column import Column
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.schema import Schema
-from fewrisk.runtime.values import number_text, quoted, read_measurement
+from fewrisk.runtime.values import is_at_limit, number_text, quoted, read_measurement
 from fewrisk.runtime.vitals_limits import valid_bounds
 from fewrisk.tables.columns import verdicts
 from fewrisk.tables.dictionary import Dictionary
@@ -44,6 +44,7 @@ class ValueReader:
         self.dictionary, self._text, self._remarks = dictionary, cells.text, remarks
         readings = [read_measurement(text) for text in cells.text.texts]
         self._is_word = np.array([number is None for number in readings])[cells.text.codes]
+        self._is_at_limit = np.array(list(map(is_at_limit, cells.text.texts)))[cells.text.codes]
         with np.errstate(over="ignore"):
             spelt = np.array(readings, np.float64).astype(np.float32)[cells.text.codes]
         self._numbers = np.fmax(cells.number, spelt)  # At least one of the two is NaN.
@@ -109,7 +110,8 @@ class ValueReader:
                 filled &= ~np.isin(numbers, np.array(entry.missing or (), np.float32))
                 return Signal(name, tuple(texts)), np.where(filled, positions, np.nan).astype("f")
 
-        filled &= ~np.isin(numbers, np.array(self._missing_codes(name, numbers), np.float32))
+        plain = np.where(self._is_at_limit[rows], np.nan, numbers)  # `>999` is a result, no code.
+        filled &= ~np.isin(plain, np.array(self._missing_codes(name, plain), np.float32))
         low, high = np.array(valid_bounds(entry.valid), np.float32)
         usable = filled & (numbers >= low) & (numbers <= high)
         self._unreadable[name] = int(words.sum())
