@@ -14,8 +14,9 @@ from fewrisk.cli import main
 from fewrisk.export import to_c, to_onnx
 from fewrisk.runtime import FewriskError, Scorer
 from fewrisk.training import RiskClassifier
+from fewrisk.training.calibration import fit_calibration
 from tests.devices.targets import HERE, build, run
-from tests.training.hospitals import auroc, doubts, fit, hospital, risk, saved
+from tests.training.hospitals import LABS, auroc, doubts, fit, hospital, risk, saved
 
 NEW = hospital(5000, 99)
 
@@ -74,6 +75,30 @@ def test_several_small_sites_beat_each_one_and_the_largest_weighs_most(tmp_path)
     assert auroc(pooled, *NEW) > max(auroc(model, *NEW) for model in sites) + 0.005
     weights = [each.weight for each in pooled.model_.record.sources]
     assert 0 < weights[0] < weights[2]
+
+
+def test_pooled_sources_are_surer_than_their_average(tmp_path):
+    """Each site learns other labs, so the right weights sum to well over 1."""
+    paths = []
+    for site in range(3):
+        frame, outcome = hospital(800, site)
+        paths.append(saved(fit(frame[LABS[site::3]], outcome), tmp_path / str(site)))
+    frame, outcome = hospital(60, 7)
+    sources = fit(frame[LABS], outcome, *paths).model_.record.sources
+    assert sum(each.weight for each in sources) > 1.8
+
+
+def test_few_rows_do_not_set_a_source_s_slope_a_second_time():
+    random = np.random.default_rng(0)
+    odds = random.normal(-2, 1.5, (40, 200))
+    outcomes = 1 * (random.random(odds.shape) < expit(odds))
+    alone, beside_a_source = (
+        np.array(
+            [fit_calibration(*rows, None, share).slope for rows in zip(odds, outcomes, strict=True)]
+        )
+        for share in (1.0, 0.1)
+    )
+    assert np.abs(beside_a_source - 1).mean() < np.abs(alone - 1).mean() / 2
 
 
 def test_a_chain_of_sites_keeps_an_interaction_and_stays_small(tmp_path):

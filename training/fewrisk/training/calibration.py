@@ -14,8 +14,14 @@ def log_loss(log_odds: Array, outcome: Array) -> Array:
     return np.asarray(np.logaddexp(0, log_odds) - outcome * log_odds)
 
 
-def fit_calibration(latent: Array, outcome: Array, weight: Array | None = None) -> Calibration:
-    """Platt scaling, with a prior on the slope that grows with the strength of the signal."""
+def fit_calibration(
+    latent: Array, outcome: Array, weight: Array | None = None, kernel_share: float = 1.0
+) -> Calibration:
+    """Platt scaling, with a prior on the slope that grows with the strength of the signal.
+
+    That prior is about the kernel's share of the latent. The rest comes from other sites' models,
+    whose slope these rows have set already. Setting it twice would only add noise.
+    """
     weight = np.ones(len(latent)) if weight is None else weight
     centre = float(np.average(latent, weights=weight))
     design = np.column_stack([latent - centre, np.ones(len(latent))])
@@ -27,11 +33,12 @@ def fit_calibration(latent: Array, outcome: Array, weight: Array | None = None) 
     explained = max(0, 1 - deviance(latent) / deviance(constant))  # McFadden's R²
     events = min(weight @ outcome, weight @ (1 - outcome))
     timidity = explained * min(1, tuned.TIMID_EVENTS / events) ** 0.5
-    expected = np.array([np.interp(timidity, (0, 1), tuned.EXPECTED_SLOPES), 0.0])
+    kernel_slope = np.interp(timidity, (0, 1), tuned.EXPECTED_SLOPES)
+    expected = np.array([1 + kernel_share * (kernel_slope - 1), 0.0])
     prior = np.array([tuned.SLOPE_DEVIATION**-2, 0.0])
 
     def loss(line: Array) -> tuple[float, Array]:
-        odds, pull = design @ line, prior * (line - expected)
+        odds, pull = design @ line, prior / kernel_share * (line - expected)
         value = deviance(odds) + pull @ (line - expected) / 2
         return value, design.T @ (weight * (expit(odds) - outcome)) + pull
 

@@ -36,6 +36,7 @@ class Learned:
     learner: Learner  # Of all rows.
     readout: Fusion | Prototypes
     held_out_latent: Array  # For each row of the sample, from a learner that did not fit it.
+    kernel_share: float = 1.0  # Less than all, where other sites' models are the prior mean.
 
 
 def fit(
@@ -129,13 +130,13 @@ def learn(
     # table well enough to rank by it.
     if settings.fusion != "test-set" and not wide:
         readout = fusion.moderated(readout)
-    return Learned(final, readout, readout(heads).mean[:, 0])
+    return Learned(final, readout, readout(heads).mean[:, 0], guidance[-1].variance)
 
 
 def finish(learned: Learned, sample: Sample, schema: Schema, settings: Settings) -> Fit:
     """Calibrate on the held-out latent, and set the threshold and the safeguards."""
     learner, latent = learned.learner, learned.held_out_latent
-    calibration = fit_calibration(latent, sample.outcome, sample.weight)
+    calibration = fit_calibration(latent, sample.outcome, sample.weight, learned.kernel_share)
     rows = sample.repeated()
     outcome = sample.outcome[rows]
     held_out = HeldOut(*(np.sort(latent[rows[outcome == label]]) for label in (1, 0)))

@@ -119,4 +119,4 @@ CHANCE_STATISTIC = 4.0  # Sources with no larger z² on their own rows leave the
 STRONG_SOURCE = 2.0  # Under this variance of its log odds, sites differ less in proportion.
 # A learner takes as many of the sources' ramps as it has itself, or these. That bounds its size.
 FEWEST_ADDED_RAMPS = 16
-LEAST_INTERACTION = 0.15  # The error in log odds, after curves alone, that earns a perceptron.
+LEAST_INTERACTION = 0.05  # The error in log odds, after curves alone, that earns a perceptron.

@@ -36,7 +36,9 @@ class Pool:
         if not sources:
             return cls((), np.zeros(0), 0.0)
         said = np.column_stack([source.log_odds(sample.matrix) for source in sources])
-        weights = _stacked_weights(said, _expected_shares(sources), sample)
+        shares = _expected_shares(sources)
+        expected = shares * _extremizing(said, shares, sample)
+        weights = _stacked_weights(said, expected, sample)
         kept = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         level = replace(sample, offset=said @ weights).intercept
         return cls(tuple(sources[at] for at in kept), weights[kept], level)
@@ -126,6 +128,16 @@ def _standard_features(matrix: Array, schema: Schema) -> Array:
 def _expected_shares(sources: Sequence[Source]) -> Array:
     events = np.array([source.model.record.events_behind for source in sources])
     return np.asarray(events**tuned.SOURCE_SIZE_POWER / np.sum(events**tuned.SOURCE_SIZE_POWER))
+
+
+def _extremizing(log_odds: Array, shares: Array, sample: Sample) -> float:
+    """The slope that an average of calibrated sources needs (Satopää et al., JASA 2016).
+
+    Each source has held back for what it did not know, and together they know more. A calibrated
+    source's covariance with the truth is its own variance, so no label is needed.
+    """
+    covariance = np.atleast_2d(np.cov(log_odds.T, aweights=sample.weight)) + 1e-9
+    return float(shares @ covariance.diagonal() / (shares @ covariance @ shares))
 
 
 def _stacked_weights(log_odds: Array, expected: Array, sample: Sample) -> Array:
