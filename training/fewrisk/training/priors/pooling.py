@@ -136,7 +136,8 @@ def _extremizing(log_odds: Array, shares: Array, sample: Sample) -> float:
     Each source has held back for what it did not know, and together they know more. A calibrated
     source's covariance with the truth is its own variance, so no label is needed.
     """
-    covariance = np.atleast_2d(np.cov(log_odds.T, aweights=sample.weight)) + 1e-9
+    covariance = np.atleast_2d(np.cov(log_odds.T, aweights=sample.weight))
+    covariance = covariance.clip(min=1e-9)  # Sources that cancel must not be scaled without bound.
     return float(shares @ covariance.diagonal() / (shares @ covariance @ shares))
 
 
