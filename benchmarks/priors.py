@@ -119,7 +119,7 @@ def harm(folder: Path, data: Path, draws: int) -> None:
 
 @main.command()
 @data_argument
-@draws_option(10)
+@draws_option(30)
 @click.pass_obj
 def pooled(folder: Path, data: Path, draws: int) -> None:
     """Five unequal random sites of physionet2012 give their models to a sixth."""
