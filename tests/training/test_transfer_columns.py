@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fewrisk.export import to_onnx
-from fewrisk.runtime import Scorer
+from fewrisk.runtime import FewriskError, Scorer
 from fewrisk.runtime.schema import Schema
 from fewrisk.training import storage
 from fewrisk.training.priors.source import _is_spelling, _same_names
@@ -79,6 +79,41 @@ def test_what_the_source_states_holds_here_too(bedside):
     assert "missing_input" in bedside.score(WELL | {"lab0": None, "lab1": 2}).reasons
     assert bedside.schema.columns[0].effect == "rises"
     assert bedside.schema.units == {"pulse": "bpm"}
+
+
+def test_a_value_that_is_critical_to_any_source_alerts(source, tmp_path):
+    def other(name, critical):
+        stated = {"columns": {"pulse": {"critical": critical}}}
+        return saved(fit(*hospital(300, 5), dictionary=stated), tmp_path / name)
+
+    local = hospital(100, 1)
+    model = fit(*local, source, other("town", [45, np.inf]))
+    assert {column.critical for column in model.schema_.columns} == {None, (45, 180)}
+    with pytest.raises(FewriskError, match="every value of 'pulse' is critical"):
+        fit(*local, source, other("odd", [190, np.inf]))
+
+
+@pytest.mark.parametrize("guessed_by_source", [False, True])
+def test_a_guessed_code_does_not_hide_a_critical_value(guessed_by_source, tmp_path):
+    def site(rows, guesses, *sources):
+        frame, outcome = hospital(rows, rows)
+        frame = frame.rename(columns={"pulse": "glucose"})
+        if guesses:
+            frame.loc[:3, "glucose"] = [999, 999, -9, -9]
+        stated = {} if guesses else {"glucose": {"critical": [30, 400]}}
+        return fit(frame, outcome, *sources, dictionary={"columns": stated})
+
+    source = saved(site(400, guessed_by_source), tmp_path / "source")
+    [glucose] = (c for c in site(150, not guessed_by_source, source).schema_.columns if c.critical)
+    assert glucose.missing_codes == (-9,)
+
+
+def test_a_source_whose_usual_values_differ_does_not_vouch_for_them(source, tmp_path):
+    frame, outcome = hospital(200, 1)
+    model = fit(frame.assign(pulse=frame.pulse * 0.55), outcome, source)
+    assert "are far" not in doubts(model)
+    to_onnx(model, tmp_path / "ward.onnx")
+    assert "out_of_range" in Scorer(tmp_path / "ward.onnx").score(WELL | {"pulse": 110}).reasons
 
 
 def test_the_local_dictionary_wins_and_a_lost_check_is_told(source):

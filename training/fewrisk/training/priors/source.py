@@ -19,7 +19,7 @@ from fewrisk.training import tuned
 from fewrisk.training.model import Model
 from fewrisk.training.safeguards.fitting import log_odds
 
-_FEWEST_FOR_A_SCALE = 5
+FEWEST_FOR_A_SCALE = 5
 _OTHER_UNIT_RATIO = 3.0  # Of two medians. No case mix moves a measurement that far.
 
 
@@ -82,7 +82,7 @@ class Link:
         """Whether the local numbers are evidently in another unit."""
         units = {fold(one.display_unit) for one in (self.local, self.column) if one.display_unit}
         present = local[~np.isnan(local)]
-        if not self.is_number or self.column.flag or len(present) < _FEWEST_FOR_A_SCALE:
+        if not self.is_number or self.column.flag or len(present) < FEWEST_FOR_A_SCALE:
             return False
         lowest, low, middle, high, highest = self.profile.quantiles
         first, median, third = np.quantile(present, [0.25, 0.5, 0.75])

@@ -9,7 +9,7 @@ from scipy.special import logit
 from fewrisk.frozen.arrays import Array
 from fewrisk.frozen.model import FrozenModel
 from fewrisk.frozen.safeguards import Profile, Safeguards
-from fewrisk.training.priors.source import Source
+from fewrisk.training.priors.source import FEWEST_FOR_A_SCALE, Source
 from fewrisk.training.safeguards.fitting import log_odds
 
 
@@ -31,7 +31,8 @@ def vouched_safeguards(
             if link.is_number and (at := position.get(link.local.name)) is not None:
                 local = safeguards.profiles[at]
                 theirs = source.model.record.rows_behind * (1 - link.profile.missing)
-                if theirs > weight.sum() * (1 - local.missing):
+                ours = weight.sum() * (1 - local.missing)
+                if theirs > ours and (ours < FEWEST_FOR_A_SCALE or _is_usual(local, link.profile)):
                     profiles[at], borrowed = _with_range(local, link.profile), True
     unproven = safeguards.unproven and not proven
     if not borrowed and unproven == safeguards.unproven:
@@ -45,6 +46,11 @@ def vouched_safeguards(
     doubted = model.limits.out_of_range(matrix).any(axis=1) | (at_worst > threshold) | unproven
     unsure_rate = np.average(doubted & (odds <= threshold), weights=weight)
     return replace(safeguards, unsure_rate=round(float(unsure_rate), 4))
+
+
+def _is_usual(local: Profile, theirs: Profile) -> bool:
+    """Whether the typical local value is common there. Children's pulses vouch for no adult's."""
+    return theirs.quantiles[0] <= local.quantiles[len(local.quantiles) // 2] <= theirs.quantiles[-1]
 
 
 def _with_range(local: Profile, theirs: Profile) -> Profile:
