@@ -92,7 +92,8 @@ def test_a_result_beyond_an_assays_limit_is_no_missing_code(tmp_path):
     values = [*range(80, 110), *["999"] * 5, *[">999"] * 5]
     rows = [f"s{n:02},{hour},Glucose,{value}" for n, value in enumerate(values) for hour in (0, 1)]
     table = features(tmp_path, HEADER + "\n".join(rows), "--at", 1)
-    np.testing.assert_array_equal(table["Glucose.last"][30:], [np.nan] * 5 + [999] * 5)
+    np.testing.assert_allclose(table["Glucose.last"][30:], [np.nan] * 5 + [999] * 5, rtol=3e-7)
+    assert (table["Glucose.last"][35:] > 999).all()  # A monitor would take 999 itself for the code.
 
 
 def test_only_the_label_is_taken_and_no_name_or_id(tmp_path):

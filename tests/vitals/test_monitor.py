@@ -129,6 +129,21 @@ def test_a_required_value_is_needed(monitor):
     assert "missing_input" in event.reasons
 
 
+def test_a_signal_that_a_source_requires_is_watched_at_the_next_site(trained, tmp_path):
+    table = pd.read_csv(trained / "f.csv")
+    outcome, groups = table.pop("outcome"), table.pop("patient")
+    stated = {"columns": {"Lactate.last": {"required": True}}}
+    source = RiskClassifier(method="gp-ensemble", dictionary=stated)
+    source.fit(table[:400], outcome[:400], groups[:400]).save(tmp_path / "source")
+    adapted = RiskClassifier(method="gp-ensemble", start_from=tmp_path / "source")
+    adapted.fit(table[400:], outcome[400:], groups[400:])
+    plain = RiskClassifier.load(trained / "ward.fewrisk")
+    watched = [
+        {w.signal for w in m.model_.record.charting.watches} for m in (plain, source, adapted)
+    ]
+    assert ["Lactate" in signals for signals in watched] == [False, True, True]
+
+
 def test_outside_the_hours_of_training_nobody_is_clear_and_alarms_go_on(monitor):
     first = stay_well(monitor, 0)
     assert (first.status, "untrained_time" in first.reasons) == ("warming_up", True)
@@ -226,12 +241,14 @@ def test_replay_finds_the_columns_and_notices_silence(trained, tmp_path):
     wide = pd.DataFrame([WELL] * len(hours)).assign(Age=50, Colour=3)
     wide = wide.assign(**{"Patient ID": "$x$", "Hour": hours})
     wide.loc[8, "HR"] = 170
+    wide["SpO2"] = ["<85" if hour == 4 else WELL["SpO2"] for hour in hours]
     wide.to_csv(tmp_path / "c.csv", index=False)
     replay = "vitals", "replay", trained / "ward.onnx", tmp_path / "c.csv", "-o", tmp_path / "p.svg"
     said = fewrisk(*replay, "--id", "$x$")
     assert "does not take 'Colour'" in said
     assert any(line.startswith("  8:") and "silent_HR" in line for line in said.splitlines())
     assert any(line.startswith(" 14:00") and "critical_HR" in line for line in said.splitlines())
+    assert any(line.startswith("  4:00") and "critical_SpO2" in line for line in said.splitlines())
     assert "critical HR (high)" in (tmp_path / "p.svg").read_text()
     assert "has no patient 'y'" in fewrisk(*replay, "--id", "y", succeeds=False)
 

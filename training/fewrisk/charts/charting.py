@@ -1,5 +1,6 @@
 """How a ward charts, learned from a feature table: for how long, and each signal how often."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fewrisk.charts.dangers import Danger, find_danger
-from fewrisk.tables.chart_columns import HOURS, column_name, signal_dictionary, signals_of
+from fewrisk.tables.chart_columns import HOURS, column_name, signals_of
 
 # A value is stale after this many of its long gaps: those that nine gaps in ten do not exceed.
 _GAPS_TO_STALE, _LONG_GAP = 3.0, 0.9
@@ -46,8 +47,10 @@ class Charting:
     dangers: tuple[Danger, ...]
 
 
-def learn_charting(table: pd.DataFrame, event: Mask) -> Charting | None:
-    """None for a table that `vitals features` did not write."""
+def learn_charting(
+    table: pd.DataFrame, event: Mask, required: Container[str] = ()
+) -> Charting | None:
+    """None for a table that `vitals features` did not write. `required` names its columns."""
     names = [str(name) for name in table.columns]
     if not (signals := signals_of(names)):
         return None
@@ -68,8 +71,8 @@ def learn_charting(table: pd.DataFrame, event: Mask) -> Charting | None:
     judged = {signal: limit for signal, limit in limits.items() if limit <= last / 2}
     judged = judged or {signal: limit for signal, limit in limits.items() if limit < last}
     watches = _watches(judged, ages, hours) if judged else {}
-    stated = signal_dictionary(names)
-    watches |= {s: Watch(s, limits[s], expected=True) for s in limits if stated[s].required}
+    needed = (signal for signal in limits if column_name(signal, "last") in required)
+    watches |= {signal: Watch(signal, limits[signal], expected=True) for signal in needed}
     # What is fixed at admission, such as an age, has no pace and is no finding.
     latest = {s: name for s in limits if (name := column_name(s, "last")) in table}
     dangers = (find_danger(s, _numbers(table[name]), event) for s, name in latest.items())

@@ -110,8 +110,15 @@ class ValueReader:
                 filled &= ~np.isin(numbers, np.array(entry.missing or (), np.float32))
                 return Signal(name, tuple(texts)), np.where(filled, positions, np.nan).astype("f")
 
-        plain = np.where(self._is_at_limit[rows], np.nan, numbers)  # `>999` is a result, no code.
-        filled &= ~np.isin(plain, np.array(self._missing_codes(name, plain), np.float32))
+        limited = self._is_at_limit[rows]
+        plain = np.where(limited, np.nan, numbers)  # `>999` is a result, no code.
+        codes = self._missing_codes(name, plain)
+        filled &= ~np.isin(plain, np.array(codes, np.float32))
+        if (landmarks := (*(entry.critical or ()), *codes)) and limited.any():
+            positions, texts = self._distinct(rows[limited])  # As a monitor reads them.
+            beyond = [read_measurement(text, None, landmarks) for text in texts]
+            with np.errstate(over="ignore"):
+                numbers[limited] = np.array(beyond, np.float32)[positions]
         low, high = np.array(valid_bounds(entry.valid), np.float32)
         usable = filled & (numbers >= low) & (numbers <= high)
         self._unreadable[name] = int(words.sum())

@@ -63,7 +63,12 @@ def read_stay(
             entries[name] = Entry(use=False)
         else:
             kind: Any = "category" if signal.categories else "number"
-            entries[name] = Entry(type=kind, valid=signal.valid, missing=signal.missing_codes)
+            entries[name] = Entry(
+                type=kind,
+                valid=signal.valid,
+                critical=signal.critical,
+                missing=signal.missing_codes,
+            )
     if unknown := [name for name, entry in entries.items() if entry.use is False]:
         remarks.append(f"the monitor does not take {listing(unknown)}")
     return clean_chart(cells, layout, Dictionary(entries), remarks)

@@ -160,6 +160,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if name not in used:
                 left_out[name] = f"not among the {len(used)} strongest"
         is_guess = self.positive is None and evident_event(classes.tolist()) is None
+        required = {column.name for column in schema.columns if column.required}
         record = Record(
             label=None if label is None else str(label),
             positive=() if is_guess else (str(classes[event]),),
@@ -171,7 +172,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             data_sha256=_sha256(schema.to_json(), matrix, outcome.astype(np.uint8)),
             settings_sha256=_sha256([asdict(settings), seed]),
             versions={library: version(library) for library in _LIBRARIES},
-            charting=learn_charting(frame, outcome == 1),
+            charting=learn_charting(frame, outcome == 1, required),
             doubts=doubts,
             event_groups=examined.patients.count(outcome == 1),
         )
