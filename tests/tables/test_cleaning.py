@@ -79,6 +79,15 @@ def test_values_outside_valid_are_gaps_unless_most_are():
         cleaned(AGES, valid=[0, 12])
 
 
+def test_limits_in_another_unit_than_the_values_are_refused():
+    with pytest.raises(FewriskError, match="nearly every value of 'x' is outside 3 to 9"):
+        cleaned(AGES, critical=[3, 9])
+    shares = [f"{age}%" for age in AGES]
+    with pytest.raises(FewriskError, match=r"as 0\.8 and not 80"):
+        cleaned(shares, critical=[-np.inf, 80])
+    assert cleaned(shares, valid=[0, 1], critical=[0.4, 0.8])[0][0] == pytest.approx(0.3)
+
+
 def test_limits_are_numbers_and_a_stray_word_costs_its_cell():
     values, notes = cleaned(["<5", ">100", "hemolyzed", *AGES])
     assert_array_equal(values[:4], [5, 100, nan, 30])

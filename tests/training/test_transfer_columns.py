@@ -84,13 +84,13 @@ def test_what_the_source_states_holds_here_too(bedside):
 def test_a_value_that_is_critical_to_any_source_alerts(source, tmp_path):
     def other(name, critical):
         stated = {"columns": {"pulse": {"critical": critical}}}
-        return saved(fit(*hospital(300, 5), dictionary=stated), tmp_path / name)
+        return saved(fit(*hospital(300, critical[0] + 2), dictionary=stated), tmp_path / name)
 
     local = hospital(100, 1)
     model = fit(*local, source, other("town", [45, np.inf]))
     assert {column.critical for column in model.schema_.columns} == {None, (45, 180)}
     with pytest.raises(FewriskError, match="every value of 'pulse' is critical"):
-        fit(*local, source, other("odd", [190, np.inf]))
+        fit(*local, other("slow", [0, 80]), other("fast", [90, np.inf]))
 
 
 @pytest.mark.parametrize("guessed_by_source", [False, True])

@@ -18,6 +18,8 @@ from fewrisk.tables.levels import FEWEST_PATIENTS, OTHER
 from fewrisk.tables.missing_codes import suspected_codes
 
 _MOST_NOTES = 30
+_PERCENT_RATIO = 10  # A limit this far over every percentage was not divided by 100.
+_NEARLY_ALL, _FEWEST_VALUES = 0.95, 20
 
 
 def training_matrix(schema: Schema, frame: pd.DataFrame) -> NDArray[np.float32]:
@@ -38,7 +40,27 @@ def training_matrix(schema: Schema, frame: pd.DataFrame) -> NDArray[np.float32]:
                     "the dictionary's `valid` and the unit, or list a code in `missing`"
                 )
             values[invalid] = np.nan
+        _check_scale(column, values[~np.isnan(values)])
     return matrix
+
+
+def _check_scale(column: Column, values: NDArray[np.float32]) -> None:
+    """A limit in another unit than the values would alert for every patient, or for none."""
+    name, limits = quoted(column.name), np.abs([*(column.valid or ()), *(column.critical or ())])
+    if not (len(limits) and len(values)):
+        return
+    largest = limits[np.isfinite(limits)].max(initial=0)
+    if column.unit == "%" and largest > max(1, _PERCENT_RATIO * np.abs(values).max()):
+        raise FewriskError(
+            f"{name} is written with %, so 45% is read as 0.45; state its `valid` and `critical` "
+            f"in the same way, as {largest / 100:g} and not {largest:g}"
+        )
+    low, high = np.array(column.critical or (-np.inf, np.inf), np.float32)
+    if np.mean((values < low) | (values > high)) > _NEARLY_ALL and len(values) >= _FEWEST_VALUES:
+        raise FewriskError(
+            f"nearly every value of {name} is outside {low:g} to {high:g}, and would alert; check "
+            "the unit, and state a `critical` that bounds this table's safe values"
+        )
 
 
 def column_notes(schema: Schema, frame: pd.DataFrame, dictionary: Dictionary) -> list[str]:
