@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from fewrisk.cli.train import train
 from fewrisk.runtime import FewriskError
 from fewrisk.training import RiskClassifier
+from fewrisk.training.sample import Sample
 from tests.cohorts import patients
 
 
@@ -70,3 +71,27 @@ def test_two_heavy_events_prove_nothing():
     outcome = (frame.age.rank(method="first") > 98).to_numpy()
     model = RiskClassifier().fit(frame, outcome, sample_weight=1 + 9 * outcome)
     assert model.model_.frozen.safeguards.unproven
+
+
+def test_a_surveys_whole_weights_are_no_counts():
+    frame, outcome, _ = patients(200)
+    weight = np.random.default_rng(0).integers(2000, 30000, 200)
+    whole, ratios = (
+        RiskClassifier().fit(frame, outcome, sample_weight=each).predict_proba(frame)
+        for each in (weight, weight / weight.max())
+    )
+    np.testing.assert_allclose(whole, ratios, atol=1e-6)
+
+
+def test_light_events_all_count_towards_the_threshold():
+    frame, outcome, _ = patients(200)
+    model = RiskClassifier().fit(frame, outcome, sample_weight=np.where(outcome, 0.01, 1))
+    assert len(model.model_.held_out.events) == pytest.approx(outcome.sum(), abs=1)
+    with pytest.raises(FewriskError, match="1 part in 100,000"):
+        RiskClassifier().fit(frame, outcome, sample_weight=np.where(outcome, 1e-9, 1))
+
+
+def test_billions_of_counts_are_scaled_to_what_can_be_fitted():
+    cells, counts = np.array([[0], [0], [1], [1]], np.float32), np.array([9e9, 1e9, 7e9, 3e9])
+    sample = Sample.of(cells, np.arange(4) % 2, weight=counts, unit=np.arange(4))
+    assert (sample.weight.sum(), sample.prevalence) == pytest.approx((1e7, 0.2))

@@ -14,6 +14,8 @@ from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
 from fewrisk.tables.labels import evident_event
 
+_LEAST_WEIGHT_SHARE = 1e-5  # With less, no row of that class is left to set a threshold by.
+
 
 def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
     """The table, and whether its column names are its own. Otherwise they are x0, x1 and so on."""
@@ -136,4 +138,9 @@ def row_weights(sample_weight: Any, outcome: Array) -> Array:
         raise FewriskError(f"every weight must be a number from 0 up, but {wrong} are not")
     if not np.bincount(outcome, weight).all():
         raise FewriskError("two outcomes are needed, but all weights of a class are zero")
+    if np.bincount(outcome, weight).min() < _LEAST_WEIGHT_SHARE * weight.sum():
+        raise FewriskError(
+            f"each outcome needs 1 part in {1 / _LEAST_WEIGHT_SHARE:,.0f} of the weight; for a "
+            "rarer event, train without weights and export with its prevalence"
+        )
     return weight

@@ -8,10 +8,13 @@ from scipy.special import expit, logit
 
 from fewrisk.frozen.arrays import Array
 from fewrisk.training import tuned
+from fewrisk.training.lookalikes import distinct_rows
 from fewrisk.training.patients import is_common_pattern
 
 _INTERCEPT_STEPS = 20
 _MOST_REPEATS = 200_000  # Huge weights must not take huge memory.
+_MOST_WEIGHT = 1e7  # More would teach nothing further, and float32 could not fit it.
+_LARGE_COUNT, _FEW_SHARED_ROWS = 10, 0.1
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Sample:
         rows = np.arange(len(outcome))
         weight = np.ones(len(rows)) if weight is None else weight
         offset = np.zeros(len(rows)) if offset is None else offset
+        if _is_whole(weight) and _are_too_large_for_counts(matrix, outcome, weight):
+            weight = weight / weight.max()
         are_counts = _is_whole(weight)
         if unit is None and are_counts and weight.max() > 1:
             rows, weight = _spelt_out(matrix, weight)
@@ -55,6 +60,7 @@ class Sample:
         total = np.bincount(copy_of, weight)
         if not (are_counts or _is_whole(total)):
             total *= weight.sum() / (weight @ weight)
+        total *= min(1, _MOST_WEIGHT / total.sum())
         unit = _in_order_of_appearance(unit[first])
         return cls(matrix[first], outcome[first], total, offset[first], unit)
 
@@ -108,7 +114,10 @@ class Sample:
     def repeated(self) -> Array:
         """Row numbers, each about as often as its weight says, for statistics that take none."""
         ends = self.weight.cumsum()
-        count = int(np.clip(round(ends[-1]), len(self), max(_MOST_REPEATS, len(self))))
+        # A light class, such as the cases of a case-control study, must not lose its rows.
+        lightest = (np.bincount(self.outcome, self.weight) / np.bincount(self.outcome)).min()
+        wanted = round(ends[-1] / min(lightest, 1))
+        count = int(np.clip(wanted, len(self), max(_MOST_REPEATS, len(self))))
         return np.asarray(np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count))
 
     def case_control(self, most: int, random: np.random.Generator) -> tuple[Array, Sample]:
@@ -140,6 +149,18 @@ def _in_order_of_appearance(unit: Array) -> Array:
 
 def _is_whole(weight: Array) -> bool:
     return np.allclose(weight, weight.round(), rtol=1e-9, atol=0)
+
+
+def _are_too_large_for_counts(matrix: Array, outcome: Array, weight: Array) -> bool:
+    """A survey's whole weights: so many equal patients would not always have had one outcome.
+
+    As counts, they would make the learner so sure of each row that it learned them by heart.
+    """
+    if min(np.median(weight[outcome == label]) for label in np.unique(outcome)) <= _LARGE_COUNT:
+        return False
+    first, same = distinct_rows(matrix)
+    is_mixed = np.bincount(same, outcome != outcome[first][same]) > 0
+    return bool(np.mean(is_mixed[same] | is_common_pattern(matrix)) < _FEW_SHARED_ROWS)
 
 
 def _spelt_out(matrix: Array, weight: Array) -> tuple[Array, Array]:
