@@ -14,7 +14,6 @@ from benchmarks.suite import data_argument
 from benchmarks.trials import ALL_PEERS, REGIMES, VARIANTS, predictions
 from fewrisk.evaluation.metrics import Figures
 from fewrisk.evaluation.predictions import Predictions
-from fewrisk.evaluation.ridge import ridge
 
 METRICS = ("auroc", "average_precision", "brier")
 OURS, DRAWS = "fewrisk", 1000
@@ -44,11 +43,10 @@ def behaviour(table: pd.DataFrame) -> pd.Series:
     shift = logit(table.outcome.mean()) - logit(table.trained_prevalence)
     odds = (logit(table.risk.astype(float)) + shift).to_numpy()
     events = table[table.outcome == 1]
-    line = LogisticRegression(**ridge(1e9)).fit(odds[:, None], table.outcome)
     return pd.Series(
         {
             "risk / prevalence": expit(odds).mean() / table.outcome.mean(),
-            "slope": line.coef_.item(),
+            "slope": LogisticRegression(C=1e9).fit(odds[:, None], table.outcome).coef_.item(),
             "sensitivity": (events.decision == "alert").groupby(events.fold).mean().mean(),
             "alerts": (table.decision == "alert").mean(),
         }

@@ -17,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.fhr_events import without_toco
-from fewrisk.evaluation.ridge import ridge
 from fewrisk.fhr.burden import with_false_alarms
 from fewrisk.fhr.definition import Definition
 from fewrisk.fhr.export import build_monitor
@@ -72,7 +71,7 @@ def held_out_scores(
         scores["fewrisk"][place] = model.predict_proba(new)[:, 1]
         unsure += (model.model_.frozen(model.schema_.encode(new))[:, 3] == 0).sum()
         scores["fewrisk, toco unplugged"][place] = model.predict_proba(unplugged.iloc[test])[:, 1]
-        steps = StandardScaler(), LogisticRegression(**ridge(0.1))
+        steps = StandardScaler(), LogisticRegression(C=0.1)
         logistic = make_pipeline(*steps).fit(known, outcome[train])
         scores["logistic regression"][place] = logistic.predict_proba(new)[:, 1]
     print(f"unsure: {unsure / REPEATS:.1f} of {len(outcome)} records, all counted below")

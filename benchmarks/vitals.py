@@ -26,7 +26,6 @@ from sklearn.metrics import average_precision_score, precision_recall_curve, roc
 
 from fewrisk.charts.cells import Layout
 from fewrisk.charts.chart import Chart, read_chart
-from fewrisk.evaluation.ridge import ridge
 from fewrisk.export.c_target import write_c
 from fewrisk.replay.stay import pushes
 from fewrisk.runtime import VitalsMonitor
@@ -122,7 +121,7 @@ def accuracy(data: Path, work: Path) -> None:
         alarms = sum("alarm_raised" in event.changes for event in events)
         stays.append((*(share @ held), alarms > 0, alarms, events[-1].decision == "clear"))
     for hour, risk in zip(HOURS, risks.T, strict=True):
-        slope = LogisticRegression(**ridge(1e6)).fit(logit(risk)[:, None], died).coef_.item()
+        slope = LogisticRegression(C=1e6).fit(logit(risk)[:, None], died).coef_.item()
         figures(f"{hour:>2} h, mean risk {risk.mean():.3f}, slope {slope:.2f}", died, risk)
     print(f"{died.sum()} of {len(died)} died: {died.mean():.3f}")
     names = ["in alarm", "technical", "clear", "unsure", "ever alarmed", "alarms", "clear at 48 h"]

@@ -17,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fewrisk.evaluation.predictions import plain_scores
-from fewrisk.evaluation.ridge import ridge
 from fewrisk.frozen.arrays import Array
 from fewrisk.training.calibration import fit_calibration
 from fewrisk.training.folds import held_out_folds, rows_of_each_outcome
@@ -73,14 +72,14 @@ def baseline_scores(
         lines = [LogisticRegression(max_iter=300, warm_start=True) for _ in inner]
         best: tuple[float, float, Array] | None = None
         for penalty in _PENALTIES:
-            trial = held_out([line.set_params(**ridge(penalty)) for line in lines])
+            trial = held_out([line.set_params(C=penalty) for line in lines])
             loss = log_loss(truth, trial[:, 1])
             if best and loss > best[0] and is_large:
                 break  # With so many held-out rows, a rise is no noise.
             if not best or loss < best[0]:
                 best = (loss, penalty, trial)
         assert best is not None
-        logistic = scores(LogisticRegression(**ridge(best[1]), max_iter=300), best[2], 1e-7)
+        logistic = scores(LogisticRegression(C=best[1], max_iter=300), best[2], 1e-7)
 
     trial = held_out([_Forest(_INNER_TREES, seed) for _ in inner])
     return {LOGISTIC: logistic, FOREST: scores(_Forest(TREES, seed), trial, 0.5 / TREES)}

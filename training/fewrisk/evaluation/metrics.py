@@ -11,7 +11,6 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from fewrisk.evaluation.predictions import Predictions
-from fewrisk.evaluation.ridge import ridge
 from fewrisk.frozen.arrays import Array
 
 FIXED_RATES = {f"sensitivity_at_fpr_{percent}": percent / 100 for percent in (1, 5, 10, 20)}
@@ -149,8 +148,7 @@ def _slope(outcome: Array, odds: Array) -> tuple[float, Array]:
         return np.nan, np.zeros(len(odds))  # With no overlap, the best slope is infinite.
     spread = odds.std()
     design = np.column_stack([(odds - odds.mean()) / spread, np.ones(len(odds))])
-    line = LogisticRegression(**ridge(1e9), solver="newton-cholesky", tol=1e-9)
-    line.fit(design[:, :1], outcome)
+    line = LogisticRegression(C=1e9, solver="newton-cholesky", tol=1e-9).fit(design[:, :1], outcome)
     fitted = line.predict_proba(design[:, :1])[:, 1]
     covariance = np.linalg.pinv((design.T * fitted * (1 - fitted)) @ design)
     return line.coef_.item() / spread, design @ covariance[0] * (outcome - fitted) / spread

@@ -10,7 +10,6 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from fewrisk.evaluation.predictions import Predictions
-from fewrisk.evaluation.ridge import ridge
 from fewrisk.frozen.arrays import Array
 from fewrisk.runtime.column import Column
 from fewrisk.runtime.errors import FewriskError
@@ -72,7 +71,7 @@ class WardScore:
         for split in splits:
             rows = split.training & known
             if len(np.unique(outcome[rows])) == 2:
-                line = LogisticRegression(**ridge(100)).fit(scaled[rows, None], outcome[rows])
+                line = LogisticRegression(C=100).fit(scaled[rows, None], outcome[rows])
                 log_odds = line.coef_.item() * scaled[split.test] + line.intercept_.item()
                 risk[split.repeat, split.test] = expit(log_odds)
                 of_events = score[rows & (outcome == 1)]
