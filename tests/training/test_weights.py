@@ -91,6 +91,24 @@ def test_light_events_all_count_towards_the_threshold():
         RiskClassifier().fit(frame, outcome, sample_weight=np.where(outcome, 1e-9, 1))
 
 
+def test_light_cases_teach_and_prove_as_much_as_any():
+    frame, outcome, _ = patients(300)
+    plain, weighted = (
+        RiskClassifier().fit(frame, outcome, sample_weight=np.where(outcome, light, 1)).model_
+        for light in (1, 0.01)
+    )
+    assert weighted.held_out_figures()["auroc"] > plain.held_out_figures()["auroc"] - 0.03
+    assert not weighted.frozen.safeguards.unproven
+
+
+def test_a_surveys_whole_weights_on_coarse_columns_prove_no_noise():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(4, size=(300, 4))).add_prefix("x")
+    weight = random.integers(2000, 30000, 300)
+    model = RiskClassifier().fit(frame, random.random(300) < 0.2, sample_weight=weight).model_
+    assert model.held_out_figures()["auroc"] < 0.65
+
+
 def test_billions_of_counts_are_scaled_to_what_can_be_fitted():
     cells, counts = np.array([[0], [0], [1], [1]], np.float32), np.array([9e9, 1e9, 7e9, 3e9])
     sample = Sample.of(cells, np.arange(4) % 2, weight=counts, unit=np.arange(4))

@@ -14,7 +14,7 @@ from fewrisk.training.patients import is_common_pattern
 _INTERCEPT_STEPS = 20
 _MOST_REPEATS = 200_000  # Huge weights must not take huge memory.
 _MOST_WEIGHT = 1e7  # More would teach nothing further, and float32 could not fit it.
-_LARGE_COUNT, _FEW_SHARED_ROWS = 10, 0.1
+_LARGE_COUNT, _MOSTLY = 10, 0.75
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Sample:
         _, first, copy_of = np.unique(key, return_index=True, return_inverse=True)
         total = np.bincount(copy_of, weight)
         if not (are_counts or _is_whole(total)):
-            total *= weight.sum() / (weight @ weight)
+            total *= _effective_scale(weight, outcome)
         total *= min(1, _MOST_WEIGHT / total.sum())
         unit = _in_order_of_appearance(unit[first])
         return cls(matrix[first], outcome[first], total, offset[first], unit)
@@ -160,7 +160,17 @@ def _are_too_large_for_counts(matrix: Array, outcome: Array, weight: Array) -> b
         return False
     first, same = distinct_rows(matrix)
     is_mixed = np.bincount(same, outcome != outcome[first][same]) > 0
-    return bool(np.mean(is_mixed[same] | is_common_pattern(matrix)) < _FEW_SHARED_ROWS)
+    return bool(is_mixed[same][outcome == np.bincount(outcome).argmin()].mean() < _MOSTLY)
+
+
+def _effective_scale(weight: Array, outcome: Array) -> float:
+    """The factor at which weights, taken as counts, are as sure of the odds as the rows are.
+
+    Kish's effective size is taken for each class. Over all rows, it would count the light cases of
+    a case-control study as next to nobody.
+    """
+    totals, squares = np.bincount(outcome, weight), np.bincount(outcome, weight**2)
+    return float((1 / totals).sum() / (squares / totals**2).sum())
 
 
 def _spelt_out(matrix: Array, weight: Array) -> tuple[Array, Array]:

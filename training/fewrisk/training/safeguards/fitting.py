@@ -11,6 +11,7 @@ from fewrisk.frozen.model import FrozenModel
 from fewrisk.frozen.safeguards import Profile, Safeguards
 from fewrisk.runtime.column import LARGEST_NUMBER
 from fewrisk.runtime.metadata import QUANTILES
+from fewrisk.training.folds import units_by_outcome
 from fewrisk.training.held_out import HeldOut
 from fewrisk.training.safeguards.gaps import gap_costs, gap_variances
 from fewrisk.training.safeguards.privacy import without_extreme_patient
@@ -40,7 +41,7 @@ def fit_safeguards(
     profiles = with_gap_costs(profiles, model, matrix, outcome)
     usual_gaps = np.quantile(gaps.sum(axis=1), 0.99, method="higher")
     most_missing = int(min(usual_gaps + max(1, width // 5), width - 1))
-    unproven = is_unproven(held_out, len(outcome) / len(np.unique(patient)))
+    unproven = is_unproven(held_out, *units_by_outcome(outcome, patient))
 
     at_worst = odds + gaps @ [profile.gap_cost for profile in profiles]
     unsure = calm.mean() if unproven else ranges.price + np.mean(calm & (at_worst > threshold))
@@ -59,11 +60,10 @@ def with_gap_costs(
     )
 
 
-def is_unproven(held_out: HeldOut, rows_a_patient: float) -> bool:
-    """Whether the held-out AUROC could be chance, by the Mann-Whitney test on patients."""
+def is_unproven(held_out: HeldOut, events: float, others: float) -> bool:
+    """Whether the held-out AUROC could be chance, by the Mann-Whitney test on so many patients."""
     counts = len(held_out.others), len(held_out.events)
     auroc = roc_auc_score(np.repeat([0, 1], counts), np.append(held_out.others, held_out.events))
-    others, events = np.array(counts) / rows_a_patient
     deviation = np.sqrt((others + events + 1) / (12 * others * events))
     return bool(auroc < max(_LEAST_AUROC, 0.5 + ndtri(1 - _CHANCE_LEVEL) * deviation))
 

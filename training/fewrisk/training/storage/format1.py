@@ -97,7 +97,8 @@ def _stand_in_rows(safeguards: Safeguards) -> Array:
 def _model(schema: Schema, fitted: Any, record: Record, **rest: Any) -> Model:
     predictor = fitted.predictor
     line, guards = predictor.calibration, predictor.guards
-    unproven = is_unproven(fitted.held_out, record.rows / (record.groups or record.rows))
+    rows = np.array([len(fitted.held_out.events), len(fitted.held_out.others)])
+    unproven = is_unproven(fitted.held_out, *rows * (record.groups or record.rows) / record.rows)
     safeguards = Safeguards(guards.profiles, guards.most_missing, unproven)
     frozen = FrozenModel(
         schema,
