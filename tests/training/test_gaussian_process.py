@@ -201,3 +201,10 @@ def test_leave_one_out_is_close_to_refitting():
         for at in range(40)
     ]
     np.testing.assert_allclose(found, truth, atol=0.06)
+
+
+def test_features_in_blocks_are_those_of_all_rows_at_once(batch, ensemble, monkeypatch):
+    monkeypatch.setattr("fewrisk.training.gp.kernel._BLOCK_ROWS", 64)
+    kernel, inputs = ensemble.kernel, batch.inputs
+    blocks, whole = kernel.features_in_blocks(inputs), kernel.features(inputs)
+    torch.testing.assert_close(blocks, whole, atol=1e-4, rtol=0)

@@ -55,7 +55,7 @@ def fit_ensemble(batch: Batch, attention: Tensor, settings: Settings, draws: Dra
 def _pooled(
     kernel: Kernel, batch: Batch, start: Tensor
 ) -> tuple[Tensor, laplace.Posterior, Tensor]:
-    features = kernel.features(batch.inputs)
+    features = kernel.features_in_blocks(batch.inputs)
     pooled = laplace.posterior(features, batch.likelihood, start, _POOLED_STEPS)
     return features, pooled, laplace.leave_one_out(features, batch.likelihood, pooled)
 

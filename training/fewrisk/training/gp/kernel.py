@@ -28,6 +28,7 @@ from fewrisk.training.gp.terms import (
 from fewrisk.training.tensors import Draws, to_array
 
 _PILOT_STEPS, _WARM_STEPS = 5, 2
+_BLOCK_ROWS = 12_000
 
 
 class Kernel(gpytorch.Module):  # type: ignore[misc]
@@ -99,6 +100,15 @@ class Kernel(gpytorch.Module):  # type: ignore[misc]
     def features(self, inputs: Inputs) -> Tensor:
         """φ [learners, rows, features]. The first is the constant."""
         return torch.cat([term.features(inputs) for term in self.terms], dim=-1)
+
+    def features_in_blocks(self, inputs: Inputs) -> Tensor:
+        """`features` of many rows. GPyTorch's distances hold several copies of their input."""
+        values = inputs["values"]
+        features = values.new_empty(*values.shape[:2], sum(self.sizes))
+        for start in range(0, values.shape[1], _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            features[:, rows] = self.features({name: own[:, rows] for name, own in inputs.items()})
+        return features
 
     def variants(self, count: int, draws: Draws) -> Tensor:
         """Prior precisions [learners, count, features] that weigh terms and columns differently."""
