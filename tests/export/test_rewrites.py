@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from fewrisk.export.score_graph import REWRITES
-from fewrisk.frozen.network import Network, Perceptron, Rbf, Trees
+from fewrisk.frozen.network import Network, Perceptron, Products, Rbf, Trees
 from fewrisk.runtime.schema import Schema
 from tests.cohorts import patients
 from tests.graphs import score_graph, score_in_onnxruntime
@@ -34,7 +34,8 @@ def frozen(ward_model):
     cuts = np.float32(np.append(frozen.ramps.fill, np.full(5, 0.5))[source])
     trees = Trees(source, cuts, random.normal(size=(6, 8)), np.full((1, heads), 0.1))
     hidden = Perceptron(*(0.3 * random.normal(size=size) for size in ((ramps, 4), 4, (4, heads))))
-    terms = (*frozen.network.terms, trees, hidden)
+    products = Products(*(0.3 * random.normal(size=size) for size in ((ramps, 4), 4, (2, heads))))
+    terms = (*frozen.network.terms, products, trees, hidden)
     return replace(frozen, network=Network(terms, frozen.network.bias))
 
 

@@ -72,6 +72,26 @@ class Perceptron:
 
 
 @dataclass(frozen=True)
+class Products:
+    """(modifiers * curves) @ weights, with [modifiers, curves] = ramps @ projection + shift.
+
+    These are varying coefficients: each sum of curves grows steeper or flatter with its modifier.
+    """
+
+    projection: Array  # [ramps, 2 * products]
+    shift: Array  # [2 * products]
+    weights: Array  # [products, heads]
+
+    def __call__(self, inputs: Inputs) -> Array:
+        factors, count = inputs.ramps @ self.projection + self.shift, len(self.weights)
+        heads: Array = (factors[:, :count] * factors[:, count:]) @ self.weights
+        return heads
+
+    def mixed(self, matrix: Array) -> Self:
+        return replace(self, weights=self.weights @ matrix)
+
+
+@dataclass(frozen=True)
 class Trees:
     """The sum of one leaf from each oblivious tree: one that asks a single question at each level.
 

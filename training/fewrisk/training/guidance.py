@@ -13,14 +13,17 @@ class Guidance:
 
     effects: Array  # 1 where the risk may only rise, -1 where it may only fall, and else 0.
     is_stated: Array  # Whether the dictionary states a direction or a check, which must not lapse.
+    is_time: Array  # Whether it says how far into a stay each row lies.
     attention: Array  # That of other sites' models.
     variance: float  # Of the kernel, beside that of a fit from nothing.
 
     @classmethod
     def none(cls, columns: int) -> Guidance:
-        return cls(np.zeros(columns, int), np.zeros(columns, bool), np.zeros(columns), 1.0)
+        nowhere = np.zeros(columns, bool)
+        return cls(np.zeros(columns, int), nowhere, nowhere, np.zeros(columns), 1.0)
 
     def __getitem__(self, columns: Array) -> Guidance:
-        return Guidance(
-            self.effects[columns], self.is_stated[columns], self.attention[columns], self.variance
+        effects, is_stated, is_time, attention = (
+            each[columns] for each in (self.effects, self.is_stated, self.is_time, self.attention)
         )
+        return Guidance(effects, is_stated, is_time, attention, self.variance)

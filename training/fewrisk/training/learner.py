@@ -15,6 +15,7 @@ from fewrisk.training.batch import Batch
 from fewrisk.training.features.basis import Basis
 from fewrisk.training.features.relevance import strongest_columns
 from fewrisk.training.gp.ensemble import Ensemble, fit_ensemble
+from fewrisk.training.gp.modifiers import fit_modifiers
 from fewrisk.training.guidance import Guidance
 from fewrisk.training.idem.deep_kernel import fit_deep_kernel
 from fewrisk.training.idem.encoder import Encoder
@@ -151,6 +152,8 @@ def _residual_terms(
         left_out = to_array(ensemble.left_out)[:, 0]
         learners = zip(batch.bases, batch.samples, prevalences, left_out, attention, strict=True)
         terms["trees"] = [fit_trees(*learner, draws.random) for learner in learners]
+    if promising and batch.bases[-1].guidance.is_time.any():
+        terms["modifiers"] = fit_modifiers(ensemble.kernel, batch, ensemble.left_out, draws)
     if encoder is not None and settings.embedding in (wanted if is_supported else ("always",)):
         terms["embedding"] = fit_deep_kernel(encoder, batch, ensemble.left_out, draws)
     return terms

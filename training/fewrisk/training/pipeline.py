@@ -114,7 +114,7 @@ def learn(
         for name in final.residual_terms
     }
     changes = {name: own[:, 0] - tuned.REPLACED[name] * latent for name, own in terms.items()}
-    forced = [name for name in terms if getattr(settings, name) == "always"]
+    forced = [name for name in terms if getattr(settings, name, "auto") == "always"]
     if shares := earned_shares(latent, changes, sample, forced):
         kept = 1 - is_mean * sum(share * tuned.REPLACED[name] for name, share in shares.items())
         heads, network = heads * kept, final.network.mixed(np.diag(kept))

@@ -72,7 +72,7 @@ INPUT_NOISE = 1.5  # With 15 events. Without it, the encoder learns its own rows
 SIAMESE_STEPS_ALONE, SIAMESE_STEPS = (40, 100), 20  # Beside the GP, more steps change nothing.
 JOINT_STEPS, JOINT_ROWS, JOINT_RATE, JOINT_DECAY = 200, 128, 0.02, 0.3
 
-# Terms fitted to what the kernel leaves: the trees, and IDEM's embedding
+# Terms fitted to what the kernel leaves: the trees, IDEM's embedding, and the modifiers
 
 # They are tried from this many events, where the kernel explains less, and more, than this share
 # of the deviance. With fewer, held-out rows kept them only by luck.
@@ -81,12 +81,15 @@ FEWEST_EVENTS, STRONG_SIGNAL = (1000, 50), 0.12
 EVENTS_A_RAMP = 3
 # The share of the kernel's latent that each learns anew. Trees that only add to it cannot undo a
 # smooth guess at a sharp cut.
-REPLACED = {"trees": 0.3, "embedding": 0.0}
+REPLACED = {"trees": 0.3, "embedding": 0.0, "modifiers": 0.0}
 TERM_SHARES = 0.1, 2.0  # Both are stopped early, so a strong one can deserve more than its whole.
 LEAST_GAIN = 1.0  # In standard errors of the held-out log loss.
 # Half as many trees lose 0.007 of average precision on fresh folds, and more gain nothing.
 TREES, TREE_DEPTH, TREE_RATE, LEAF_PENALTY = 32, 5, 0.25, 1.0
 CUTS_A_COLUMN, COLUMNS_A_SPLIT, ROWS_A_TREE = 64, 12, 600
+# The prior variance of a curve's change over one deviation of its modifier, beside the curve's own.
+MODIFIER_VARIANCE = 0.2
+MODIFIER_CANDIDATES = 6  # Among all columns, the score test's winner was often noise.
 
 # Repeated rows
 

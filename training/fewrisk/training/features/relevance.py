@@ -27,7 +27,7 @@ def is_wide(matrix: Array) -> bool:
 def strongest_columns(sample: Sample, levels: Array, guidance: Guidance, *, wide: bool) -> Array:
     """The indices of the columns to model: all of them, unless there are many hundreds.
 
-    Those with a stated fact always stay, and so do those that other sites' models attend to most.
+    The time always stays, as do those with a stated fact and those that sources attend to most.
     """
     matrix = sample.matrix
     fewest = tuned.FEWEST_COLUMNS_OF_WIDE if wide else tuned.FEWEST_COLUMNS
@@ -48,7 +48,7 @@ def strongest_columns(sample: Sample, levels: Array, guidance: Guidance, *, wide
         counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=levels[column])
         flags = codes[:, None] == np.argsort(-counts, kind="stable")[: tuned.MOST_LEVELS]
         strength[column] = score_statistics(flags.astype(np.float32), sample).max()
-    known = guidance.is_stated.copy()
+    known = guidance.is_stated | guidance.is_time
     attended = np.argsort(-guidance.attention, kind="stable")[:kept]
     known[attended] |= guidance.attention[attended] > 0
     strength[known] = np.inf

@@ -8,6 +8,7 @@ import numpy as np
 from fewrisk.runtime.errors import FewriskError
 from fewrisk.runtime.names import listing
 from fewrisk.runtime.schema import Schema
+from fewrisk.tables.chart_columns import HOURS
 from fewrisk.training.guidance import Guidance
 from fewrisk.training.learner import Learner
 from fewrisk.training.priors.directions import stated_effects
@@ -36,7 +37,9 @@ class Prior:
             for column in schema.columns
         ]
         attention = pool.attention(len(is_stated))
-        guidance = Guidance(stated_effects(schema), np.array(is_stated), attention, variance)
+        is_time = np.array([name == HOURS for name in schema.names])
+        effects = stated_effects(schema)
+        guidance = Guidance(effects, np.array(is_stated), is_time, attention, variance)
         return cls(sample, guidance, pool)
 
     def completed(self, learner: Learner, random: np.random.Generator) -> Learner:

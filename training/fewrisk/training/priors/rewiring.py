@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewrisk.frozen.arrays import Array
-from fewrisk.frozen.network import Linear, Network, Perceptron, Rbf, Term
+from fewrisk.frozen.network import Linear, Network, Perceptron, Products, Rbf, Term
 from fewrisk.frozen.ramps import Ramps
 from fewrisk.training.learner import Learner
 
@@ -62,7 +62,7 @@ def _rewired(learner: Learner, ramps: Ramps, weights: Array, bias: Array) -> Lea
                 case Linear(weights=old):
                     terms.append(Linear(weights @ old))
                     constant = constant + bias @ old
-                case Rbf(projection=old, shift=shift):
+                case Rbf(projection=old, shift=shift) | Products(projection=old, shift=shift):
                     terms.append(replace(term, projection=weights @ old, shift=shift + bias @ old))
                 case Perceptron(hidden_weights=old, hidden_bias=shift):
                     terms.append(Perceptron(weights @ old, shift + bias @ old, term.weights))

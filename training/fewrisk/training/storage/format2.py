@@ -4,7 +4,7 @@ from fewrisk.charts.charting import Charting, Watch
 from fewrisk.charts.dangers import Danger
 from fewrisk.frozen.calibration import Calibration
 from fewrisk.frozen.model import FrozenModel
-from fewrisk.frozen.network import Linear, Network, Perceptron, Rbf, Trees
+from fewrisk.frozen.network import Linear, Network, Perceptron, Products, Rbf, Trees
 from fewrisk.frozen.ramps import Ramps
 from fewrisk.frozen.readout import Fusion, Prototypes
 from fewrisk.frozen.safeguards import Profile, Safeguards
@@ -34,6 +34,7 @@ _TERM = OneOf(
         Rbf, projection=FLOATS, shift=FLOATS, centres=FLOATS, log_amplitudes=FLOATS, weights=FLOATS
     ),
     perceptron=Struct(Perceptron, hidden_weights=FLOATS, hidden_bias=FLOATS, weights=FLOATS),
+    products=Struct(Products, projection=FLOATS, shift=FLOATS, weights=FLOATS),
     trees=Struct(Trees, source=INDICES, cuts=FLOATS, leaves=FLOATS, weights=FLOATS),
 )
 _NETWORK = Struct(Network, terms=ListOf(_TERM), bias=FLOATS)

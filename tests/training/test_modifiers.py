@@ -1,0 +1,78 @@
+"""Curves that change with the hour of a stay, and with a strong column."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+from fewrisk.frozen.network import Products
+from fewrisk.training import RiskClassifier
+
+NAMES = ["hours", "coma", "lactate", "urea", "age"]
+KERNEL_ALONE = {"trees": "never", "embedding": "never", "n_centres": 2}
+
+
+def stays(log_odds, count=4000):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.uniform(-1.7, 1.7, (count, len(NAMES))), columns=NAMES)
+    rows["hours"] = random.choice([3, 12, 24, 36, 48], count)
+    return rows, random.random(count) < expit(log_odds(rows) - 1)
+
+
+def changing(rows):
+    """Lactate means more as the hours pass, and urea less in a coma."""
+    return 1.5 * rows.coma + rows.lactate * rows.hours / 24 + rows.urea * (0.8 - 0.6 * rows.coma)
+
+
+def slope(model, name, **others):
+    rows = pd.DataFrame(dict.fromkeys(NAMES, 0.0) | {"hours": 24} | others | {name: [-1, 1]})
+    return np.diff(logit(model.predict_proba(rows)[:, 1])).item() / 2
+
+
+def has_modifiers(model):
+    return any(isinstance(term, Products) for term in model.model_.frozen.network.terms)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return RiskClassifier(**KERNEL_ALONE).fit(*stays(changing))
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "truth"),
+    [
+        ("lactate", {"hours": 3}, 0.125),
+        ("lactate", {"hours": 48}, 2.0),
+        ("urea", {"coma": -1}, 1.4),
+        ("urea", {"coma": 1}, 0.2),
+    ],
+)
+def test_the_true_slopes_are_found(model, name, others, truth):
+    assert slope(model, name, **others) == pytest.approx(truth, abs=0.25)
+
+
+def test_they_outlast_saving(model, tmp_path):
+    model.save(tmp_path / "ward.fewrisk")
+    rows, loaded = stays(changing, 50)[0], RiskClassifier.load(tmp_path / "ward.fewrisk")
+    assert has_modifiers(loaded)
+    np.testing.assert_array_equal(loaded.predict_proba(rows), model.predict_proba(rows))
+
+
+def test_none_is_kept_where_the_effects_are_constant():
+    rows, outcome = stays(lambda rows: 1.5 * rows.coma + rows.lactate + rows.urea, 2000)
+    assert not has_modifiers(RiskClassifier(**KERNEL_ALONE).fit(rows, outcome))
+
+
+def test_a_stated_direction_holds_at_every_hour():
+    rows, outcome = stays(lambda rows: changing(rows) + rows.age * (rows.hours - 15) / 24, 2000)
+    dictionary = {"columns": {"age": {"effect": "rises"}}}
+    model = RiskClassifier(dictionary=dictionary, **KERNEL_ALONE).fit(rows, outcome)
+    assert slope(model, "lactate", hours=48) > slope(model, "lactate", hours=3) + 1
+    assert slope(model, "age", hours=3) > 0
+
+
+@pytest.mark.parametrize("hours", [24.0, np.nan, "day"])
+def test_a_table_of_one_hour_still_trains(hours):
+    rows, outcome = stays(changing, 1000)
+    model = RiskClassifier(**KERNEL_ALONE).fit(rows.assign(hours=hours), outcome)
+    assert slope(model, "coma", hours=hours) > 1
