@@ -63,6 +63,16 @@ def test_a_critical_value_alarms_at_once_and_a_second_sounds_again(monitor):
     assert monitor.push(40 * HOUR, WELL).priority != "high"
 
 
+@pytest.mark.parametrize(("first", "then"), [(20, 200), (200, 20)])
+def test_a_jump_to_the_other_critical_extreme_sounds_again(monitor, first, then):
+    monitor.push(0, {"HR": first})
+    monitor.acknowledge()
+    assert not monitor.push(1, {"HR": first}).sounding
+    event = monitor.push(2, {"HR": then})
+    assert (event.sounding, event.changes) == (True, ("alarm_worsened",))
+    assert event.findings.count("critical_HR") == 1
+
+
 def test_a_critical_value_alarms_as_the_very_first_push(monitor):
     assert monitor.push(0, {"HR": 20.0}).priority == "high"
 

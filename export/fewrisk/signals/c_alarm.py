@@ -15,7 +15,10 @@ def alarm_context(metadata: Mapping[str, Any]) -> dict[str, Any]:
     panel = AlarmPanel(metadata["causes"])
     counts = Counter(cause.name for cause in panel.causes)
     words = c_text.identifiers(
-        [c.name if counts[c.name] == 1 else f"{c.name} {c.priority}" for c in panel.causes]
+        [
+            c.name if counts[c.name] == 1 else f"{c.name} {c.side or c.priority}"
+            for c in panel.causes
+        ]
     )
     return {
         "causes": list(zip(words, panel.causes, strict=True)),

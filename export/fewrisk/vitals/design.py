@@ -1,6 +1,7 @@
 """What a monitor of vital signs is made from, and how its state is laid out."""
 
 from dataclasses import dataclass
+from math import inf
 
 from fewrisk.charts.charting import Charting
 from fewrisk.frozen.model import FrozenModel
@@ -30,11 +31,14 @@ class Design:
     @property
     def value_limits(self) -> list[tuple[Cause, str, tuple[float, float]]]:
         """The causes that a signal's latest value raises, and the bounds outside which it does."""
-        critical = [
-            (Cause(f"critical_{signal.name}", "high"), signal.name, signal.critical)
-            for signal in self.signals
-            if signal.critical
-        ]
+        critical = []
+        for signal in self.signals:
+            # Acknowledging a slow heart must not silence one that then races.
+            name, (low, high) = f"critical_{signal.name}", signal.critical or (-inf, inf)
+            if low > -inf:
+                critical.append((Cause(name, "high", side="below"), signal.name, (low, inf)))
+            if high < inf:
+                critical.append((Cause(name, "high", side="above"), signal.name, (-inf, high)))
         unusual = [(Cause(f"unusual_{s}", "low"), s, ends) for s, ends in self.ranges.items()]
         return [*critical, *unusual]
 

@@ -15,13 +15,14 @@ AUDIBLE = ("medium", "high")  # A low priority is shown, and makes no sound.
 
 @dataclass(frozen=True)
 class Cause:
-    """One reason to alarm. A finding that can worsen is one cause for each of its priorities."""
+    """One reason to alarm. A finding is one cause for each of its priorities and sides."""
 
     name: str
     priority: Priority
     raise_after: float = 0.0  # Seconds, as is the next.
     clear_after: float = 0.0
     technical: bool = False  # About the sensors, and not the patient.
+    side: Literal["below", "above"] | None = None  # Of a range that a value has left.
 
     @property
     def audible(self) -> bool:
