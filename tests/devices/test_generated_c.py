@@ -135,6 +135,18 @@ def test_refuses_flags_that_break_the_input_checks(exported, flag):
     assert "without -ffast-math" in done.stderr
 
 
+def test_gcc_vectorises_more_loops_than_it_would_by_itself(exported, tmp_path):
+    need("gcc")
+
+    def vectorised(source):
+        command = ["gcc", "-O2", "-fopt-info-vec", "-I", exported.folder, "-xc", "-S", "-"]
+        options = {"cwd": tmp_path, "capture_output": True, "text": True, "check": True}
+        return subprocess.run(command, input=source, **options).stderr.count("loop vectorized")
+
+    source = exported.code.source
+    assert vectorised(source) > vectorised(source.replace("#pragma GCC optimize", "//"))
+
+
 NAMES = ['say "hi" */ #error x /*', "Température °C", "a b", "a-b", "why??/", "end\\", "脈拍\u202e"]
 CATEGORIES = ["*/", "<5", ">5", "A+", "A-", 'é"%s\\n']
 TWO_MODELS = """
