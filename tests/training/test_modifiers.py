@@ -20,8 +20,9 @@ def stays(log_odds, count=4000):
 
 
 def changing(rows):
-    """Lactate means more as the hours pass, and urea less in a coma."""
-    return 1.5 * rows.coma + rows.lactate * rows.hours / 24 + rows.urea * (0.8 - 0.6 * rows.coma)
+    """Lactate means more as the hours pass, and a coma more where the urea is low."""
+    coma = rows.coma * (1 + np.maximum(-rows.urea, 0))
+    return coma + rows.lactate * rows.hours / 24 + 0.8 * rows.urea
 
 
 def slope(model, name, **others):
@@ -38,17 +39,27 @@ def model():
     return RiskClassifier(**KERNEL_ALONE).fit(*stays(changing))
 
 
-@pytest.mark.parametrize(
-    ("name", "others", "truth"),
-    [
-        ("lactate", {"hours": 3}, 0.125),
-        ("lactate", {"hours": 48}, 2.0),
-        ("urea", {"coma": -1}, 1.4),
-        ("urea", {"coma": 1}, 0.2),
-    ],
-)
-def test_the_true_slopes_are_found(model, name, others, truth):
-    assert slope(model, name, **others) == pytest.approx(truth, abs=0.25)
+@pytest.mark.parametrize("hours", [3, 48])
+def test_the_true_slope_at_each_hour_is_found(model, hours):
+    assert slope(model, "lactate", hours=hours) == pytest.approx(hours / 24, abs=0.25)
+
+
+def test_at_least_half_of_a_strong_column_s_change_of_slope_is_found(model):
+    change = slope(model, "coma", urea=-1.3) - slope(model, "coma", urea=1.3)
+    assert 1.3 / 2 < change < 1.3
+    assert slope(model, "coma", age=-1.3) == pytest.approx(slope(model, "coma", age=1.3), abs=0.25)
+
+
+def test_a_modifier_never_turns_its_own_effect_round():
+    rows, outcome = stays(lambda rows: rows.coma * (1.5 - 1.5 * rows.urea) + 0.3 * rows.urea, 2000)
+    frozen = RiskClassifier(**KERNEL_ALONE).fit(rows, outcome).model_.frozen
+    (term,) = (term for term in frozen.network.terms if isinstance(term, Products))
+    awake, deep = (
+        term(frozen.ramps(frozen.schema.encode(rows.assign(coma=coma, hours=24))))[:, 0]
+        for coma in (-1.5, 1.5)
+    )
+    assert (deep - awake).max() > 2
+    assert (deep - awake).min() > -0.2
 
 
 def test_they_outlast_saving(model, tmp_path):

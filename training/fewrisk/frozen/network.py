@@ -73,9 +73,9 @@ class Perceptron:
 
 @dataclass(frozen=True)
 class Products:
-    """(modifiers * curves) @ weights, with [modifiers, curves] = ramps @ projection + shift.
+    """(modifiers * relu(slopes)) @ weights, with [modifiers, slopes] = ramps @ projection + shift.
 
-    These are varying coefficients: each sum of curves grows steeper or flatter with its modifier.
+    These are varying coefficients: each modifier's slope is a sum of curves.
     """
 
     projection: Array  # [ramps, 2 * products]
@@ -84,7 +84,7 @@ class Products:
 
     def __call__(self, inputs: Inputs) -> Array:
         factors, count = inputs.ramps @ self.projection + self.shift, len(self.weights)
-        heads: Array = (factors[:, :count] * factors[:, count:]) @ self.weights
+        heads: Array = (factors[:, :count] * np.maximum(factors[:, count:], 0)) @ self.weights
         return heads
 
     def mixed(self, matrix: Array) -> Self:

@@ -1,7 +1,7 @@
 """Varying coefficients (Hastie and Tibshirani, 1993): curves whose steepness follows a modifier.
 
 They serve tables with rows from several times of a stay. A low GCS on arrival may be the
-anaesthetic, but after two days it is coma. And in a coma, other signs mean less than they would.
+anaesthetic, but after two days it is coma. And it means most in a patient with no other bad sign.
 """
 
 from dataclasses import replace
@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from fewrisk.frozen.arrays import Array
 from fewrisk.frozen.network import Network, Products
 from fewrisk.training import tuned
 from fewrisk.training.batch import Batch
+from fewrisk.training.features.basis import Features
 from fewrisk.training.gp import laplace
 from fewrisk.training.gp.kernel import Kernel
 from fewrisk.training.gp.likelihood import Likelihood
@@ -27,59 +29,85 @@ _LEAST_VARIANCE = 1e-6  # Padding and constant columns have none.
 def fit_modifiers(kernel: Kernel, batch: Batch, left_out: Tensor, draws: Draws) -> list[Network]:
     """Add k = u · u' · (linear + Brownian)(x, x') twice; each network gives those terms' latent.
 
-    The modifier u is first the time, and then one of the strongest values. Each term is fitted to
-    what the leave-one-out latent of all those before it leaves.
+    The modifier u is first the time, and then one of the strongest values. Each term is u times a
+    slope that is a sum of curves, and is fitted to what the leave-one-out latent so far leaves.
     """
     values, column = batch.inputs["values"], batch.column["values"]
-    additive = [term for term in kernel.terms if isinstance(term, Linear)]
-    # A column with a stated direction stays out, since a modifier could turn its curve round.
-    is_free = draws.stacked([basis.guidance.effects for basis in batch.bases]) == 0
-    scales = [term.scales() * is_free.gather(1, term.column)[:, None] for term in additive]
-    curves = torch.cat([batch.inputs[term.block] for term in additive], dim=-1)
-    curves *= torch.cat(scales, dim=-1)
+    curves = _Curves(kernel, batch, draws)
 
     # Centred where the risk is in doubt, a modifier leaves the curves' mean steepness as it is.
     shares = batch.likelihood.curvature(left_out)
     shares = shares / shares.sum(-1, keepdim=True)
     mean = shares @ values
     variance = (shares @ values.square() - mean.square()).clamp_min(_LEAST_VARIANCE)
-    gains = (tuned.MODIFIER_VARIANCE / variance).sqrt()
-    strength = kernel.attention().gather(1, column) * variance[:, 0] * ~batch.has_direction
+    rises = (shares * left_out) @ values > (shares * left_out).sum(-1, keepdim=True) * mean
+    gains = (tuned.MODIFIER_VARIANCE / variance).sqrt() * (2 * rises - 1)
+
+    def picks_of(places: Tensor) -> Tensor:
+        """Weights on the values [learners, values, places], for modifiers that rise with risk."""
+        return (one_hot(places, values.shape[-1]) * gains).mT
+
+    def modifiers(picks: Tensor) -> Tensor:
+        return values @ picks - mean @ picks
+
     is_time = draws.stacked([basis.guidance.is_time.astype(int) for basis in batch.bases])
     is_time = is_time.gather(1, column) * (variance[:, 0] > _LEAST_VARIANCE)
+    time = picks_of(is_time.argmax(-1, keepdim=True))
+    likelihood = replace(batch.likelihood, offset=batch.likelihood.offset + left_out)
+    over_time, likelihood = _fit_slope(modifiers(time), curves.features, likelihood)
 
-    modifiers, slopes = [], []
-    for candidates in (
-        is_time.argmax(-1, keepdim=True),
-        (strength * (1 - is_time)).argsort(descending=True)[:, : tuned.MODIFIER_CANDIDATES],
-    ):
-        likelihood = replace(batch.likelihood, offset=batch.likelihood.offset + left_out)
-        picks = (one_hot(candidates, values.shape[-1]) * gains).mT
-        pick = picks
-        if picks.shape[-1] > 1:
-            best = _most_modifying(values @ picks - mean @ picks, curves, likelihood)
-            pick = picks.take_along_dim(best[:, None, None], dim=-1)
-        modifiers.append(pick)
-        features = curves * (values @ pick - mean @ pick)
-        fitted = laplace.posterior(features, likelihood, 0 * curves[:, :1], _NEWTON_STEPS)
-        slopes.append(fitted.mean)
-        left_out = left_out + laplace.leave_one_out(features, likelihood, fitted)
+    is_candidate = (is_time == 0) & ~batch.has_direction
+    strength = kernel.attention().gather(1, column) * variance[:, 0] * is_candidate
+    candidates = picks_of(strength.argsort(descending=True)[:, : tuned.MODIFIER_CANDIDATES])
+    best = _most_modifying(modifiers(candidates), curves.features, likelihood)
+    strong = candidates.take_along_dim(best[:, None, None], dim=-1)
+    over_strong, _ = _fit_slope(modifiers(strong), curves.features, likelihood)
 
-    picks = torch.cat(modifiers, dim=-1)
-    by_term = torch.cat(slopes, dim=1).split([term.size for term in additive], dim=-1)  # type: ignore[no-untyped-call]
-    weights = [to_array((own * scale).mT) for own, scale in zip(by_term, scales, strict=True)]
+    # The time's slope is kept whole, as its two signs. The other only ever adds to its column's own
+    # effect: where it took away, the sickest patients' risk could fall as they sank into a coma.
+    picks = torch.cat([time, -time, strong], dim=-1)
+    slopes = curves.on_ramps(torch.cat([over_time, -over_time, over_strong], dim=1))
     networks = []
     for at, basis in enumerate(batch.bases):
-        first = basis.blocks["values"].times(to_array(picks[at]))
-        first[-1] -= to_array(mean[at] @ picks[at])[0]
-        second = sum(
-            basis.blocks[term.block].times(own[at])
-            for term, own in zip(additive, weights, strict=True)
-        )
-        factors = np.hstack([first, second])
-        term = Products(factors[:-1], factors[-1], np.ones((len(modifiers), 1)))
+        factors = basis.blocks["values"].times(to_array(picks[at]))
+        factors[-1] -= to_array(mean[at] @ picks[at])[0]
+        factors = np.hstack([factors, slopes[at]])
+        term = Products(factors[:-1], factors[-1], np.ones((picks.shape[-1], 1)))
         networks.append(Network((term,), np.zeros(1)))
     return networks
+
+
+class _Curves:
+    """The features of the kernel's additive terms."""
+
+    def __init__(self, kernel: Kernel, batch: Batch, draws: Draws) -> None:
+        self._terms = [term for term in kernel.terms if isinstance(term, Linear)]
+        # A column with a stated direction stays out, since a modifier could turn its curve round.
+        is_free = draws.stacked([basis.guidance.effects for basis in batch.bases]) == 0
+        scales = [term.scales() * is_free.gather(1, term.column)[:, None] for term in self._terms]
+        self._scales = torch.cat(scales, dim=-1)
+        self.features = torch.cat([batch.inputs[term.block] for term in self._terms], dim=-1)
+        self.features *= self._scales
+
+    def on_ramps(self, weights: Tensor) -> list[Array]:
+        """From weights [learners, sums, features], each learner's [ramps and a constant, sums]."""
+        ends = np.cumsum([term.size for term in self._terms])
+        parts = np.split(to_array((weights * self._scales).mT), ends[:-1], axis=1)
+        by_term = [
+            list(map(Features.times, term.own, part, strict=True))
+            for term, part in zip(self._terms, parts, strict=True)
+        ]
+        return [np.sum(own, axis=0) for own in zip(*by_term, strict=True)]
+
+
+def _fit_slope(
+    modifier: Tensor, curves: Tensor, likelihood: Likelihood
+) -> tuple[Tensor, Likelihood]:
+    """The weights of the curves, and the likelihood with this term among its offsets."""
+    features = curves * modifier
+    fitted = laplace.posterior(features, likelihood, 0 * curves[:, :1], _NEWTON_STEPS)
+    left_out = laplace.leave_one_out(features, likelihood, fitted)
+    return fitted.mean, replace(likelihood, offset=likelihood.offset + left_out)
 
 
 def _most_modifying(candidates: Tensor, curves: Tensor, likelihood: Likelihood) -> Tensor:
