@@ -62,6 +62,13 @@ def test_a_modifier_never_turns_its_own_effect_round():
     assert (deep - awake).min() > -0.2
 
 
+def test_the_time_flattens_a_curve_but_never_turns_it_round():
+    rows, outcome = stays(lambda rows: 1.5 * rows.coma + rows.lactate * (rows.hours - 12) / 12)
+    model = RiskClassifier(**KERNEL_ALONE).fit(rows, outcome)
+    assert -0.1 < slope(model, "lactate", hours=3) < 0.3  # The rows say -0.75.
+    assert slope(model, "lactate", hours=48) > 1.5
+
+
 def test_they_outlast_saving(model, tmp_path):
     model.save(tmp_path / "ward.fewrisk")
     rows, loaded = stays(changing, 50)[0], RiskClassifier.load(tmp_path / "ward.fewrisk")

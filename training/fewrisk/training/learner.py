@@ -153,7 +153,7 @@ def _residual_terms(
         learners = zip(batch.bases, batch.samples, prevalences, left_out, attention, strict=True)
         terms["trees"] = [fit_trees(*learner, draws.random) for learner in learners]
     if promising and batch.bases[-1].guidance.is_time.any():
-        terms["modifiers"] = fit_modifiers(ensemble.kernel, batch, ensemble.left_out, draws)
+        terms["modifiers"] = fit_modifiers(ensemble, batch, draws)
     if encoder is not None and settings.embedding in (wanted if is_supported else ("always",)):
         terms["embedding"] = fit_deep_kernel(encoder, batch, ensemble.left_out, draws)
     return terms

@@ -89,6 +89,8 @@ TREES, TREE_DEPTH, TREE_RATE, LEAF_PENALTY = 32, 5, 0.25, 1.0
 CUTS_A_COLUMN, COLUMNS_A_SPLIT, ROWS_A_TREE = 64, 12, 600
 # The prior variance of a curve's change over one deviation of its modifier, beside the curve's own.
 MODIFIER_VARIANCE = 0.35
+# The most by which the time stretches or shrinks a curve. With the largest share, it is then flat.
+MOST_STRETCH = 1 / TERM_SHARES[1]
 MODIFIER_CANDIDATES = 6  # Among all columns, the score test's winner was often noise.
 
 # Repeated rows

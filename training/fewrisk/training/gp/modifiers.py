@@ -17,7 +17,7 @@ from fewrisk.training import tuned
 from fewrisk.training.batch import Batch
 from fewrisk.training.features.basis import Features
 from fewrisk.training.gp import laplace
-from fewrisk.training.gp.kernel import Kernel
+from fewrisk.training.gp.ensemble import Ensemble
 from fewrisk.training.gp.likelihood import Likelihood
 from fewrisk.training.gp.terms import Linear
 from fewrisk.training.tensors import Draws, to_array
@@ -26,14 +26,15 @@ _NEWTON_STEPS = 2
 _LEAST_VARIANCE = 1e-6  # Padding and constant columns have none.
 
 
-def fit_modifiers(kernel: Kernel, batch: Batch, left_out: Tensor, draws: Draws) -> list[Network]:
-    """Add k = u · u' · (linear + Brownian)(x, x') twice; each network gives those terms' latent.
+def fit_modifiers(ensemble: Ensemble, batch: Batch, draws: Draws) -> list[Network]:
+    """Two terms, each a modifier times a sum of curves. Each network gives their latent.
 
-    The modifier u is first the time, and then one of the strongest values. Each term is u times a
-    slope that is a sum of curves, and is fitted to what the leave-one-out latent so far leaves.
+    The modifier is first the time, and then one of the strongest values. Each term is fitted to
+    what the leave-one-out latent so far leaves.
     """
+    kernel, left_out = ensemble.kernel, ensemble.left_out
     values, column = batch.inputs["values"], batch.column["values"]
-    curves = _Curves(kernel, batch, draws)
+    curves = _Curves(ensemble, batch, draws)
 
     # Centred where the risk is in doubt, a modifier leaves the curves' mean steepness as it is.
     shares = batch.likelihood.curvature(left_out)
@@ -54,7 +55,7 @@ def fit_modifiers(kernel: Kernel, batch: Batch, left_out: Tensor, draws: Draws) 
     is_time = is_time.gather(1, column) * (variance[:, 0] > _LEAST_VARIANCE)
     time = picks_of(is_time.argmax(-1, keepdim=True))
     likelihood = replace(batch.likelihood, offset=batch.likelihood.offset + left_out)
-    over_time, likelihood = _fit_slope(modifiers(time), curves.features, likelihood)
+    over_time, likelihood = _fit_stretches(modifiers(time), curves, likelihood)
 
     is_candidate = (is_time == 0) & ~batch.has_direction
     strength = kernel.attention().gather(1, column) * variance[:, 0] * is_candidate
@@ -78,9 +79,10 @@ def fit_modifiers(kernel: Kernel, batch: Batch, left_out: Tensor, draws: Draws) 
 
 
 class _Curves:
-    """The features of the kernel's additive terms."""
+    """The features of the kernel's additive terms, and the ensemble's curves from them."""
 
-    def __init__(self, kernel: Kernel, batch: Batch, draws: Draws) -> None:
+    def __init__(self, ensemble: Ensemble, batch: Batch, draws: Draws) -> None:
+        kernel = ensemble.kernel
         self._terms = [term for term in kernel.terms if isinstance(term, Linear)]
         # A column with a stated direction stays out, since a modifier could turn its curve round.
         is_free = draws.stacked([basis.guidance.effects for basis in batch.bases]) == 0
@@ -88,6 +90,10 @@ class _Curves:
         self._scales = torch.cat(scales, dim=-1)
         self.features = torch.cat([batch.inputs[term.block] for term in self._terms], dim=-1)
         self.features *= self._scales
+        parts = ensemble.branches.mean.mean(1).split(kernel.sizes, dim=-1)  # type: ignore[no-untyped-call]
+        by_term = dict(zip(kernel.terms, parts, strict=True))
+        own = [one_hot(t.column, is_free.shape[1]) * by_term[t][..., None] for t in self._terms]
+        self.fitted = torch.cat(own, dim=1)  # [learners, features, columns]
 
     def on_ramps(self, weights: Tensor) -> list[Array]:
         """From weights [learners, sums, features], each learner's [ramps and a constant, sums]."""
@@ -98,6 +104,18 @@ class _Curves:
             for term, part in zip(self._terms, parts, strict=True)
         ]
         return [np.sum(own, axis=0) for own in zip(*by_term, strict=True)]
+
+
+def _fit_stretches(
+    time: Tensor, curves: _Curves, likelihood: Likelihood
+) -> tuple[Tensor, Likelihood]:
+    """As `_fit_slope`, but the time may only stretch each fitted curve, by a bounded factor.
+
+    With curves of its own, noise turned weak ones round: early on, a falling pressure looked safe.
+    """
+    stretches, likelihood = _fit_slope(time, curves.features @ curves.fitted, likelihood)
+    most = tuned.MOST_STRETCH / time.abs().amax(1, keepdim=True)
+    return stretches.clamp(-most, most) @ curves.fitted.mT, likelihood
 
 
 def _fit_slope(
